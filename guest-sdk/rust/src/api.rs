@@ -40,13 +40,7 @@ pub struct Api<'run, K> {
 
 impl<K> Api<'_, K> {
     pub(crate) fn new(api_version: String, kind: String) -> Self {
-        Self {
-            kind: Kind { api_version, kind },
-            namespace: None,
-            live: false,
-            subscribe: true,
-            types: PhantomData,
-        }
+        Self { kind: Kind { api_version, kind }, namespace: None, live: false, subscribe: true, types: PhantomData }
     }
 
     /// Works in another namespace. Cluster-scoped kinds ignore it.
@@ -85,12 +79,7 @@ impl<K> Api<'_, K> {
     }
 
     /// Patches a subresource, such as `scale`, and returns the API server's reply.
-    pub fn patch_subresource<R: DeserializeOwned>(
-        &self,
-        subresource: &str,
-        name: &str,
-        patch: &Patch,
-    ) -> Result<R> {
+    pub fn patch_subresource<R: DeserializeOwned>(&self, subresource: &str, name: &str, patch: &Patch) -> Result<R> {
         json::object(&self.send_patch(name, patch, Some(subresource))?)
     }
 
@@ -107,11 +96,7 @@ impl<K> Api<'_, K> {
         name: &str,
         body: &impl Serialize,
     ) -> Result<R> {
-        json::object(&raw::post(
-            &self.target(name),
-            subresource,
-            &json::text(body)?,
-        )?)
+        json::object(&raw::post(&self.target(name), subresource, &json::text(body)?)?)
     }
 
     /// Deletes the primary's children of this kind, in any namespace, that this run has not named
@@ -122,11 +107,7 @@ impl<K> Api<'_, K> {
     }
 
     fn target(&self, name: &str) -> ObjectRef {
-        ObjectRef {
-            kind: self.kind.clone(),
-            namespace: self.namespace.clone(),
-            name: name.into(),
-        }
+        ObjectRef { kind: self.kind.clone(), namespace: self.namespace.clone(), name: name.into() }
     }
 
     fn read_options(&self, mut options: Value) -> Option<String> {
@@ -149,20 +130,13 @@ impl<K> Api<'_, K> {
             options["namespace"] = namespace.as_str().into();
         }
         let objects = raw::list(&self.kind, self.read_options(options).as_deref())?;
-        objects
-            .into_iter()
-            .map(|text| json::object(&text))
-            .collect()
+        objects.into_iter().map(|text| json::object(&text)).collect()
     }
 
     fn send_patch(&self, name: &str, patch: &Patch, subresource: Option<&str>) -> Result<String> {
         let (type_, body) = patch.type_and_body();
         let options = json::without_nulls(json!({ "type": type_, "subresource": subresource }));
-        Ok(raw::patch(
-            &self.target(name),
-            &body.to_string(),
-            Some(&options.to_string()),
-        )?)
+        Ok(raw::patch(&self.target(name), &body.to_string(), Some(&options.to_string()))?)
     }
 }
 
@@ -187,8 +161,7 @@ impl Api<'_, k8s_openapi::api::core::v1::Pod> {
     /// Evicts a Pod. Fails with `TooManyRequests` if a disruption budget forbids it. Needs
     /// `.allows_subresource::<Pod>("eviction", &["create"])`.
     pub fn evict(&self, name: &str) -> Result<()> {
-        let eviction =
-            json!({ "apiVersion": "policy/v1", "kind": "Eviction", "metadata": { "name": name } });
+        let eviction = json!({ "apiVersion": "policy/v1", "kind": "Eviction", "metadata": { "name": name } });
         raw::post(&self.target(name), "eviction", &eviction.to_string())?;
         Ok(())
     }

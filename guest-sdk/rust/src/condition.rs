@@ -30,10 +30,7 @@ pub struct Condition {
 
 /// Whether a condition holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[allow(
-    missing_docs,
-    reason = "schemars would turn the plain enum into a oneOf"
-)]
+#[allow(missing_docs, reason = "schemars would turn the plain enum into a oneOf")]
 pub enum ConditionStatus {
     True,
     False,

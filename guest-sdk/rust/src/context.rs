@@ -9,10 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::raw::{self, EventType, Level, ObjectRef};
-use crate::{
-    Api, ApplyParams, Condition, DeleteParams, ListParams, Ownership, Patch, Result, StaticKind,
-    error, json,
-};
+use crate::{Api, ApplyParams, Condition, DeleteParams, ListParams, Ownership, Patch, Result, StaticKind, error, json};
 
 /// What a run can do. Its methods work in the primary's namespace; [`api`](Self::api) reaches
 /// further and has more options.
@@ -81,15 +78,8 @@ impl Context {
     }
 
     /// [`apply`](Self::apply) with another ownership or other options.
-    pub fn apply_with<T: Serialize + DeserializeOwned>(
-        &self,
-        object: &T,
-        params: &ApplyParams,
-    ) -> Result<T> {
-        json::object(&raw::apply(
-            &json::text(object)?,
-            Some(&json::text(params)?),
-        )?)
+    pub fn apply_with<T: Serialize + DeserializeOwned>(&self, object: &T, params: &ApplyParams) -> Result<T> {
+        json::object(&raw::apply(&json::text(object)?, Some(&json::text(params)?))?)
     }
 
     /// Creates an owned child and subscribes to it: for `generateName`, and for things made once.
@@ -98,11 +88,7 @@ impl Context {
     }
 
     /// [`create`](Self::create) with another ownership.
-    pub fn create_with<T: Serialize + DeserializeOwned>(
-        &self,
-        object: &T,
-        ownership: Ownership,
-    ) -> Result<T> {
+    pub fn create_with<T: Serialize + DeserializeOwned>(&self, object: &T, ownership: Ownership) -> Result<T> {
         let options = json!({ "ownership": ownership }).to_string();
         json::object(&raw::create(&json::text(object)?, Some(&options))?)
     }
@@ -192,8 +178,5 @@ impl Context {
 }
 
 fn owned(pairs: &[(&str, &str)]) -> Vec<(String, String)> {
-    pairs
-        .iter()
-        .map(|&(key, value)| (key.into(), value.into()))
-        .collect()
+    pairs.iter().map(|&(key, value)| (key.into(), value.into())).collect()
 }

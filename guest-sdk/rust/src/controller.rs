@@ -71,16 +71,11 @@ impl Declared {
     }
 }
 
-fn entry<K: Resource + DeserializeOwned, T>(
-    function: impl Fn(&Context, &K) -> Result<T> + 'static,
-) -> Entry<T> {
+fn entry<K: Resource + DeserializeOwned, T>(function: impl Fn(&Context, &K) -> Result<T> + 'static) -> Entry<T> {
     Box::new(move |group, object, config| {
         // Only an edit of the primary can mend it, and that starts a run anyway.
         let primary: K = json::object(object).map_err(crate::Error::permanent)?;
-        function(
-            &Context::new(config, group, primary.meta().generation),
-            &primary,
-        )
+        function(&Context::new(config, group, primary.meta().generation), &primary)
     })
 }
 
@@ -144,10 +139,7 @@ impl<K> Controller<K> {
             workers: None,
             resync: None,
         };
-        Self {
-            declared,
-            primary: PhantomData,
-        }
+        Self { declared, primary: PhantomData }
     }
 
     /// Names the controller; the default is its kind in lower case. The name is part of the field
@@ -210,11 +202,7 @@ impl<K> Controller<K> {
     }
 
     /// Asks for verbs on a subresource, such as `create` on a Pod's `eviction`.
-    pub fn allows_subresource<R: StaticKind>(
-        self,
-        subresource: &'static str,
-        verbs: &'static [&'static str],
-    ) -> Self {
+    pub fn allows_subresource<R: StaticKind>(self, subresource: &'static str, verbs: &'static [&'static str]) -> Self {
         self.grant(DeclaredKind::of::<R>(), Some(subresource), verbs)
     }
 
@@ -228,17 +216,8 @@ impl<K> Controller<K> {
         self.grant(DeclaredKind::dynamic(resource, scope), None, OWN)
     }
 
-    fn grant(
-        mut self,
-        kind: DeclaredKind,
-        subresource: Option<&'static str>,
-        verbs: &'static [&'static str],
-    ) -> Self {
-        self.declared.grants.push(Grant {
-            kind,
-            subresource,
-            verbs,
-        });
+    fn grant(mut self, kind: DeclaredKind, subresource: Option<&'static str>, verbs: &'static [&'static str]) -> Self {
+        self.declared.grants.push(Grant { kind, subresource, verbs });
         self
     }
 }

@@ -22,10 +22,7 @@ pub(crate) fn of(module: &Module) -> Result<Value> {
             access.add(&grant.kind, grant.subresource, grant.verbs);
         }
     }
-    let egress = module
-        .egress
-        .iter()
-        .map(|(host, port)| json!({ "host": host, "port": port }));
+    let egress = module.egress.iter().map(|(host, port)| json!({ "host": host, "port": port }));
     Ok(json::without_nulls(json!({
         "name": module.name,
         "controllers": module.controllers.iter().map(controller).collect::<Value>(),
@@ -46,15 +43,10 @@ fn invalid(message: String) -> Error {
 
 fn check_names(module: &Module) -> Result<()> {
     let mut seen = BTreeSet::new();
-    match module
-        .controllers
-        .iter()
-        .map(Declared::name)
-        .find(|name| !seen.insert(name.clone()))
-    {
-        Some(name) => Err(invalid(format!(
-            "two controllers are called {name:?}: tell them apart with `Controller::named`"
-        ))),
+    match module.controllers.iter().map(Declared::name).find(|name| !seen.insert(name.clone())) {
+        Some(name) => {
+            Err(invalid(format!("two controllers are called {name:?}: tell them apart with `Controller::named`")))
+        }
         None => Ok(()),
     }
 }
@@ -106,9 +98,7 @@ impl Access {
             Scope::Cluster => &mut self.cluster,
         };
         for verb in wanted {
-            let verbs = table
-                .entry((resource.group.clone(), name.clone()))
-                .or_default();
+            let verbs = table.entry((resource.group.clone(), name.clone())).or_default();
             if !verbs.contains(verb) {
                 verbs.push(verb);
             }
@@ -117,33 +107,20 @@ impl Access {
 }
 
 fn rules(declared: Verbs, extra: &[PolicyRule]) -> Vec<Value> {
-    let declared = declared.into_iter().map(|((group, resource), verbs)| {
-        json!({ "apiGroups": [group], "resources": [resource], "verbs": verbs })
-    });
-    declared
-        .chain(extra.iter().map(|rule| json!(rule)))
-        .collect()
+    let declared = declared
+        .into_iter()
+        .map(|((group, resource), verbs)| json!({ "apiGroups": [group], "resources": [resource], "verbs": verbs }));
+    declared.chain(extra.iter().map(|rule| json!(rule))).collect()
 }
 
 fn crds(module: &Module) -> Result<Vec<Value>> {
     // An explicit CRD replaces a primary's derived one: that is how a kind gets several versions.
-    let mut crds = module
-        .crds
-        .iter()
-        .map(|crd| crd())
-        .collect::<Result<Vec<_>>>()?;
+    let mut crds = module.crds.iter().map(|crd| crd()).collect::<Result<Vec<_>>>()?;
     let explicit = crds.len();
-    for derive in module
-        .controllers
-        .iter()
-        .filter_map(|controller| controller.crd)
-    {
+    for derive in module.controllers.iter().filter_map(|controller| controller.crd) {
         let crd = derive();
         let name = &crd["metadata"]["name"];
-        match crds
-            .iter()
-            .position(|other| other["metadata"]["name"] == *name)
-        {
+        match crds.iter().position(|other| other["metadata"]["name"] == *name) {
             None => crds.push(crd),
             Some(index) if index < explicit || crds[index] == crd => {}
             Some(_) => {
@@ -155,13 +132,8 @@ fn crds(module: &Module) -> Result<Vec<Value>> {
         }
     }
     for crd in &mut crds {
-        let versions = crd
-            .pointer_mut("/spec/versions")
-            .and_then(Value::as_array_mut);
-        versions
-            .into_iter()
-            .flatten()
-            .for_each(key_conditions_by_type);
+        let versions = crd.pointer_mut("/spec/versions").and_then(Value::as_array_mut);
+        versions.into_iter().flatten().for_each(key_conditions_by_type);
     }
     Ok(crds)
 }

@@ -40,12 +40,7 @@ pub struct Error {
 impl Error {
     /// `reason` is one CamelCase word, as in a condition or an Event.
     pub fn new(reason: impl Into<String>, message: impl Into<String>) -> Self {
-        Self {
-            reason: reason.into(),
-            message: message.into(),
-            retry: Retry::Backoff,
-            status: None,
-        }
+        Self { reason: reason.into(), message: message.into(), retry: Retry::Backoff, status: None }
     }
 
     /// Retries after `delay`, in place of backing off.
@@ -94,10 +89,7 @@ impl Error {
     fn from_boxed(error: BoxError) -> Self {
         let error = match error.downcast::<raw::Error>() {
             Ok(host) => {
-                return Self {
-                    status: host.status,
-                    ..Self::new(host.reason, host.message)
-                };
+                return Self { status: host.status, ..Self::new(host.reason, host.message) };
             }
             Err(other) => other,
         };
@@ -132,10 +124,6 @@ impl<E: Into<BoxError>> From<E> for Error {
 
 impl From<Error> for raw::Failure {
     fn from(error: Error) -> Self {
-        Self {
-            reason: error.reason,
-            message: error.message,
-            retry: error.retry,
-        }
+        Self { reason: error.reason, message: error.message, retry: error.retry }
     }
 }

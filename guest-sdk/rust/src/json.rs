@@ -18,10 +18,7 @@ pub(crate) fn object<T: DeserializeOwned>(text: &str) -> Result<T> {
 
 pub(crate) fn config<T: DeserializeOwned>(text: &str) -> Result<T> {
     parse(text).map_err(|mismatch| {
-        let message = format!(
-            "the config does not fit this module: {}",
-            explain(&mismatch)
-        );
+        let message = format!("the config does not fit this module: {}", explain(&mismatch));
         Error::new("InvalidConfig", message).permanent()
     })
 }

@@ -49,11 +49,7 @@ impl DeclaredKind {
     pub(crate) fn of<K: StaticKind>() -> Self {
         Self::Static(|| {
             let cluster = TypeId::of::<K::Scope>() == TypeId::of::<ClusterResourceScope>();
-            let scope = if cluster {
-                Scope::Cluster
-            } else {
-                Scope::Namespaced
-            };
+            let scope = if cluster { Scope::Cluster } else { Scope::Namespaced };
             (ApiResource::erase::<K>(&()), scope)
         })
     }

@@ -85,8 +85,8 @@ pub mod prelude {
     pub use serde::{Deserialize, Serialize};
 
     pub use crate::{
-        ApplyParams, Cleanup, Condition, Context, Controller, DeleteParams, Error, EventType,
-        Level, ListParams, Module, Ownership, Patch, Result,
+        ApplyParams, Cleanup, Condition, Context, Controller, DeleteParams, Error, EventType, Level, ListParams,
+        Module, Ownership, Patch, Result,
     };
 }
 

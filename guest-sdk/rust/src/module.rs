@@ -58,8 +58,7 @@ impl Module {
 
     /// Brings the CRD that `crd` returns, typed or as JSON. It is not called in a run.
     pub fn defines_with<T: Serialize>(mut self, crd: impl Fn() -> Result<T> + 'static) -> Self {
-        self.crds
-            .push(Box::new(move || Ok(serde_json::to_value(crd()?)?)));
+        self.crds.push(Box::new(move || Ok(serde_json::to_value(crd()?)?)));
         self
     }
 
@@ -96,10 +95,7 @@ impl Module {
     }
 
     fn find(&self, name: &str) -> Result<(&Declared, String)> {
-        let found = self
-            .controllers
-            .iter()
-            .find(|controller| controller.name() == name);
+        let found = self.controllers.iter().find(|controller| controller.name() == name);
         let found = found.ok_or_else(|| {
             let message = format!("module {} has no controller {name:?}", self.name);
             Error::new("UnknownController", message).permanent()

@@ -54,8 +54,8 @@ pub use reconciler::{Cleanup, Failure, Retry};
 
 #[cfg(not(target_family = "wasm"))]
 pub use crate::testing::imports::{
-    apply, count, create, delete, event, gauge, get, list, log, patch, post, prune,
-    remove_condition, requeue_after, set_condition, set_status,
+    apply, count, create, delete, event, gauge, get, list, log, patch, post, prune, remove_condition, requeue_after,
+    set_condition, set_status,
 };
 #[cfg(target_family = "wasm")]
 pub use bindings::trimtab::controller::{

@@ -38,11 +38,8 @@ use wasi::send;
 /// assert_eq!(trimtab_sdk::http::encode("a/b?c d"), "a%2Fb%3Fc%20d");
 /// ```
 pub fn encode(text: &str) -> String {
-    const RESERVED: &percent_encoding::AsciiSet = &percent_encoding::NON_ALPHANUMERIC
-        .remove(b'-')
-        .remove(b'.')
-        .remove(b'_')
-        .remove(b'~');
+    const RESERVED: &percent_encoding::AsciiSet =
+        &percent_encoding::NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
     percent_encoding::utf8_percent_encode(text, RESERVED).to_string()
 }
 
@@ -60,13 +57,7 @@ pub struct Request {
 impl Request {
     /// A request with any method.
     pub fn new(method: &str, url: impl Into<String>) -> Self {
-        Self {
-            method: method.into(),
-            url: url.into(),
-            headers: Vec::new(),
-            body: Ok(Vec::new()),
-            timeout: None,
-        }
+        Self { method: method.into(), url: url.into(), headers: Vec::new(), body: Ok(Vec::new()), timeout: None }
     }
 
     /// A `GET` request.
@@ -114,16 +105,11 @@ impl Request {
     /// Fails with `Invalid` for a malformed request, with the host's reason (`NotDeclared`,
     /// `Forbidden`, `LimitExceeded`, ...) for a refusal, and with `HttpError` when no reply comes.
     pub fn send(self, _cx: &Context) -> Result<Response> {
-        let uri = self
-            .checked_uri()
-            .map_err(|why| Error::new("Invalid", why))?;
+        let uri = self.checked_uri().map_err(|why| Error::new("Invalid", why))?;
         let authority = uri.authority().map_or("", |authority| authority.as_str());
         let request = format!("{} {authority}{}", self.method, uri.path());
         match send(self, &uri) {
-            Ok(response) => Ok(Response {
-                request,
-                ..response
-            }),
+            Ok(response) => Ok(Response { request, ..response }),
             Err(error) => Err(error.context(request)),
         }
     }
@@ -137,14 +123,13 @@ impl Request {
                 return Err(format!("{name:?} is not a header name"));
             }
             if HeaderValue::from_bytes(value.as_bytes()).is_err() {
-                return Err(format!(
-                    "header {name} holds a line end or another control character"
-                ));
+                return Err(format!("header {name} holds a line end or another control character"));
             }
         }
-        let uri: Uri = self.url.parse().map_err(|error| {
-            format!("the URL is malformed ({error}): pass its parts through `http::encode`")
-        })?;
+        let uri: Uri = self
+            .url
+            .parse()
+            .map_err(|error| format!("the URL is malformed ({error}): pass its parts through `http::encode`"))?;
         match (uri.scheme_str(), uri.authority()) {
             (_, Some(authority)) if authority.as_str().contains('@') => {
                 Err("the URL holds credentials: send them in a header".into())
@@ -168,12 +153,7 @@ pub struct Response {
 impl Response {
     /// A reply for a test to serve.
     pub fn new(status: u16, body: impl Into<Vec<u8>>) -> Self {
-        Self {
-            request: String::new(),
-            status,
-            headers: Vec::new(),
-            body: body.into(),
-        }
+        Self { request: String::new(), status, headers: Vec::new(), body: body.into() }
     }
 
     /// Adds a header to a reply for a test to serve.
@@ -190,10 +170,7 @@ impl Response {
 
     /// The first header of this name, in any case.
     pub fn header(&self, name: &str) -> Option<&str> {
-        let found = self
-            .headers
-            .iter()
-            .find(|(key, _)| key.eq_ignore_ascii_case(name));
+        let found = self.headers.iter().find(|(key, _)| key.eq_ignore_ascii_case(name));
         found.map(|(_, value)| value.as_str())
     }
 
@@ -231,9 +208,6 @@ impl Response {
 
 impl fmt::Debug for Response {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Response")
-            .field("request", &self.request)
-            .field("status", &self.status)
-            .finish_non_exhaustive()
+        f.debug_struct("Response").field("request", &self.request).field("status", &self.status).finish_non_exhaustive()
     }
 }

@@ -3,8 +3,7 @@
 use ::http::Uri;
 use wasip2::http::outgoing_handler;
 use wasip2::http::types::{
-    ErrorCode, Fields, IncomingResponse, Method, OutgoingBody, OutgoingRequest, RequestOptions,
-    Scheme,
+    ErrorCode, Fields, IncomingResponse, Method, OutgoingBody, OutgoingRequest, RequestOptions, Scheme,
 };
 use wasip2::io::streams::StreamError;
 
@@ -23,11 +22,7 @@ pub(super) fn send(request: Request, uri: &Uri) -> Result<Response> {
     // A refusal closes the body early, and the reply says more about it than the write does.
     let written = write(body, content);
     reply.subscribe().block();
-    let incoming = reply
-        .get()
-        .and_then(Result::ok)
-        .ok_or_else(broken)?
-        .map_err(failure)?;
+    let incoming = reply.get().and_then(Result::ok).ok_or_else(broken)?.map_err(failure)?;
     match written {
         Err(error) if incoming.status() < 300 => Err(error),
         _ => read(&incoming),
@@ -37,17 +32,11 @@ pub(super) fn send(request: Request, uri: &Uri) -> Result<Response> {
 fn head(request: &Request, uri: &Uri, length: usize) -> Result<OutgoingRequest> {
     let fields = Fields::new();
     let length = (length > 0).then(|| ("content-length".to_owned(), length.to_string()));
-    let given = request
-        .headers
-        .iter()
-        .filter(|(name, _)| name != "content-length");
+    let given = request.headers.iter().filter(|(name, _)| name != "content-length");
     for (name, value) in given.chain(&length) {
-        fields.append(name, value.as_bytes()).map_err(|_| {
-            Error::new(
-                "Invalid",
-                format!("the host does not let a module set header {name}"),
-            )
-        })?;
+        fields
+            .append(name, value.as_bytes())
+            .map_err(|_| Error::new("Invalid", format!("the host does not let a module set header {name}")))?;
     }
     let method = match request.method.as_str() {
         "GET" => Method::Get,
@@ -90,9 +79,7 @@ fn options(request: &Request) -> Option<RequestOptions> {
 fn write(body: OutgoingBody, content: &[u8]) -> Result<()> {
     let stream = body.write().map_err(|()| broken())?;
     for chunk in content.chunks(WRITE_SIZE) {
-        stream
-            .blocking_write_and_flush(chunk)
-            .map_err(interrupted)?;
+        stream.blocking_write_and_flush(chunk).map_err(interrupted)?;
     }
     drop(stream);
     OutgoingBody::finish(body, None).map_err(failure)

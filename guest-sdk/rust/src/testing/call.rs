@@ -11,10 +11,7 @@ use crate::raw::{EventType, Kind, Level, ObjectRef};
 /// `options` are `null`.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-#[allow(
-    missing_docs,
-    reason = "each variant and field has the name of a function or its argument"
-)]
+#[allow(missing_docs, reason = "each variant and field has the name of a function or its argument")]
 pub enum Call {
     Get {
         target: ObjectRef,

@@ -23,30 +23,16 @@ thread_local! {
     static SESSION: RefCell<Option<Session>> = const { RefCell::new(None) };
 }
 
-pub(super) fn record<T>(
-    harness: Harness,
-    namespace: Option<String>,
-    function: impl FnOnce() -> T,
-) -> Run<T> {
-    let outer = SESSION.replace(Some(Session {
-        harness,
-        namespace,
-        calls: Vec::new(),
-    }));
+pub(super) fn record<T>(harness: Harness, namespace: Option<String>, function: impl FnOnce() -> T) -> Run<T> {
+    let outer = SESSION.replace(Some(Session { harness, namespace, calls: Vec::new() }));
     let result = function();
-    let calls = SESSION
-        .replace(outer)
-        .map(|session| session.calls)
-        .unwrap_or_default();
+    let calls = SESSION.replace(outer).map(|session| session.calls).unwrap_or_default();
     Run { result, calls }
 }
 
 fn session<T>(ask: impl FnOnce(&mut Session) -> T) -> T {
-    SESSION.with_borrow_mut(|session| {
-        ask(session
-            .as_mut()
-            .expect("outside Wasm, host calls work only in `Harness::run`"))
-    })
+    SESSION
+        .with_borrow_mut(|session| ask(session.as_mut().expect("outside Wasm, host calls work only in `Harness::run`")))
 }
 
 fn note(call: Call) {
@@ -56,12 +42,7 @@ fn note(call: Call) {
 fn answer<T>(call: Call, reply: impl FnOnce(&Session) -> T) -> Result<T, Error> {
     session(|session| {
         session.calls.push(call.clone());
-        match session
-            .harness
-            .failures
-            .iter()
-            .find(|failure| (failure.when)(&call))
-        {
+        match session.harness.failures.iter().find(|failure| (failure.when)(&call)) {
             Some(failure) => Err(error(&failure.reason, "the test failed this call".into())),
             None => Ok(reply(session)),
         }
@@ -69,16 +50,11 @@ fn answer<T>(call: Call, reply: impl FnOnce(&Session) -> T) -> Result<T, Error> 
 }
 
 fn error(reason: &str, message: String) -> Error {
-    Error {
-        reason: reason.into(),
-        message,
-        status: None,
-    }
+    Error { reason: reason.into(), message, status: None }
 }
 
 fn parse<'a>(text: impl Into<Option<&'a str>>) -> Result<Value, Error> {
-    serde_json::from_str(text.into().unwrap_or("null"))
-        .map_err(|cause| error("Invalid", format!("not JSON: {cause}")))
+    serde_json::from_str(text.into().unwrap_or("null")).map_err(|cause| error("Invalid", format!("not JSON: {cause}")))
 }
 
 fn map(pairs: &[(String, String)]) -> BTreeMap<String, String> {
@@ -87,8 +63,7 @@ fn map(pairs: &[(String, String)]) -> BTreeMap<String, String> {
 
 fn shown(object: &Value, options: &Value) -> String {
     let mut object = object.clone();
-    if let (Some(fields), Some(true)) = (object.as_object_mut(), options["metadataOnly"].as_bool())
-    {
+    if let (Some(fields), Some(true)) = (object.as_object_mut(), options["metadataOnly"].as_bool()) {
         fields.retain(|key, _| ["apiVersion", "kind", "metadata"].contains(&key.as_str()));
     }
     object.to_string()
@@ -97,18 +72,11 @@ fn shown(object: &Value, options: &Value) -> String {
 impl Session {
     fn find(&self, target: &ObjectRef) -> Option<&Value> {
         let namespace = target.namespace.as_deref().or(self.namespace.as_deref());
-        self.harness
-            .store
-            .get(&target.kind, namespace, &target.name)
+        self.harness.store.get(&target.kind, namespace, &target.name)
     }
 
     fn echo(&self, mut object: Value) -> String {
-        let text = |path| {
-            object
-                .pointer(path)
-                .and_then(Value::as_str)
-                .map(String::from)
-        };
+        let text = |path| object.pointer(path).and_then(Value::as_str).map(String::from);
         let target = ObjectRef {
             kind: Kind {
                 api_version: text("/apiVersion").unwrap_or_default(),
@@ -137,90 +105,50 @@ impl Session {
 /// Reads an object and subscribes to it. Options: `live`, `subscribe`, `metadataOnly`.
 pub fn get(target: &ObjectRef, options: Option<&str>) -> Result<Option<String>, Error> {
     let options = parse(options)?;
-    answer(
-        Call::Get {
-            target: target.clone(),
-            options: options.clone(),
-        },
-        |session| session.find(target).map(|object| shown(object, &options)),
-    )
+    answer(Call::Get { target: target.clone(), options: options.clone() }, |session| {
+        session.find(target).map(|object| shown(object, &options))
+    })
 }
 
 /// Lists objects by namespace and name, and subscribes to the answer. Options: those of [`get`],
 /// `namespace` (`*` for all in scope), `labels`, `fields`, `children`.
 pub fn list(kind: &Kind, options: Option<&str>) -> Result<Vec<String>, Error> {
     let options = parse(options)?;
-    answer(
-        Call::List {
-            kind: kind.clone(),
-            options: options.clone(),
-        },
-        |session| {
-            let objects = session
-                .harness
-                .store
-                .list(kind, session.namespace.as_deref(), &options);
-            objects
-                .into_iter()
-                .map(|object| shown(object, &options))
-                .collect()
-        },
-    )
+    answer(Call::List { kind: kind.clone(), options: options.clone() }, |session| {
+        let objects = session.harness.store.list(kind, session.namespace.as_deref(), &options);
+        objects.into_iter().map(|object| shown(object, &options)).collect()
+    })
 }
 
 /// Server-side apply. Options: `ownership`, `adopt`, `force`, `mustExist`, `subresource`.
 pub fn apply(object: &str, options: Option<&str>) -> Result<String, Error> {
     let object = parse(object)?;
-    let call = Call::Apply {
-        object: object.clone(),
-        options: parse(options)?,
-    };
+    let call = Call::Apply { object: object.clone(), options: parse(options)? };
     answer(call, |session| session.echo(object))
 }
 
 /// Creates an object. Option: `ownership`.
 pub fn create(object: &str, options: Option<&str>) -> Result<String, Error> {
     let object = parse(object)?;
-    let call = Call::Create {
-        object: object.clone(),
-        options: parse(options)?,
-    };
+    let call = Call::Create { object: object.clone(), options: parse(options)? };
     answer(call, |session| session.echo(object))
 }
 
 /// Patches an object. Options: `type` (`merge`, `json` or `strategic`), `subresource`.
 pub fn patch(target: &ObjectRef, body: &str, options: Option<&str>) -> Result<String, Error> {
-    let call = Call::Patch {
-        target: target.clone(),
-        body: parse(body)?,
-        options: parse(options)?,
-    };
-    answer(call, |session| session.find(target).map(Value::to_string))?.ok_or_else(|| {
-        error(
-            "NotFound",
-            format!("the harness has no {} {:?}", target.kind.kind, target.name),
-        )
-    })
+    let call = Call::Patch { target: target.clone(), body: parse(body)?, options: parse(options)? };
+    answer(call, |session| session.find(target).map(Value::to_string))?
+        .ok_or_else(|| error("NotFound", format!("the harness has no {} {:?}", target.kind.kind, target.name)))
 }
 
 /// Deletes an object. `options` is a Kubernetes DeleteOptions.
 pub fn delete(target: &ObjectRef, options: Option<&str>) -> Result<(), Error> {
-    answer(
-        Call::Delete {
-            target: target.clone(),
-            options: parse(options)?,
-        },
-        |_| (),
-    )
+    answer(Call::Delete { target: target.clone(), options: parse(options)? }, |_| ())
 }
 
 /// Posts to a subresource.
 pub fn post(target: &ObjectRef, subresource: &str, body: &str) -> Result<String, Error> {
-    let call = Call::Post {
-        target: target.clone(),
-        subresource: subresource.into(),
-        body: parse(body)?,
-    };
+    let call = Call::Post { target: target.clone(), subresource: subresource.into(), body: parse(body)? };
     answer(call, |_| body.into())
 }
 
@@ -231,75 +159,42 @@ pub fn prune(kind: &Kind) -> Result<Vec<ObjectRef>, Error> {
 
 /// Applies the primary's status whole, except that conditions merge by type.
 pub fn set_status(status: &str) -> Result<(), Error> {
-    answer(
-        Call::SetStatus {
-            status: parse(status)?,
-        },
-        |_| (),
-    )
+    answer(Call::SetStatus { status: parse(status)? }, |_| ())
 }
 
 /// Sets one of the primary's conditions.
 pub fn set_condition(condition: &str) -> Result<(), Error> {
-    answer(
-        Call::SetCondition {
-            condition: parse(condition)?,
-        },
-        |_| (),
-    )
+    answer(Call::SetCondition { condition: parse(condition)? }, |_| ())
 }
 
 /// Removes one of the primary's conditions.
 pub fn remove_condition(condition_type: &str) -> Result<(), Error> {
-    answer(
-        Call::RemoveCondition {
-            type_: condition_type.into(),
-        },
-        |_| (),
-    )
+    answer(Call::RemoveCondition { type_: condition_type.into() }, |_| ())
 }
 
 /// Asks for another run if this one succeeds.
 pub fn requeue_after(milliseconds: u64) {
-    note(Call::RequeueAfter {
-        delay: Duration::from_millis(milliseconds),
-    });
+    note(Call::RequeueAfter { delay: Duration::from_millis(milliseconds) });
 }
 
 /// Records an Event about the primary.
 pub fn event(what: EventType, reason: &str, message: &str) {
-    note(Call::Event {
-        type_: what,
-        reason: reason.into(),
-        message: message.into(),
-    });
+    note(Call::Event { type_: what, reason: reason.into(), message: message.into() });
 }
 
 /// Logs a line.
 pub fn log(level: Level, message: &str, fields: &[(String, String)]) {
-    note(Call::Log {
-        level,
-        message: message.into(),
-        fields: map(fields),
-    });
+    note(Call::Log { level, message: message.into(), fields: map(fields) });
 }
 
 /// Adds to a counter.
 pub fn count(name: &str, labels: &[(String, String)], by: f64) {
-    note(Call::Count {
-        name: name.into(),
-        labels: map(labels),
-        by,
-    });
+    note(Call::Count { name: name.into(), labels: map(labels), by });
 }
 
 /// Sets a gauge, which lives as long as the primary.
 pub fn gauge(name: &str, labels: &[(String, String)], value: f64) {
-    note(Call::Gauge {
-        name: name.into(),
-        labels: map(labels),
-        value,
-    });
+    note(Call::Gauge { name: name.into(), labels: map(labels), value });
 }
 
 pub(crate) fn now() -> Option<Timestamp> {
@@ -307,24 +202,11 @@ pub(crate) fn now() -> Option<Timestamp> {
 }
 
 pub(crate) fn send(request: Request, _uri: &::http::Uri) -> crate::Result<Response> {
-    let Request {
-        method,
-        url,
-        headers,
-        body,
-        ..
-    } = request;
-    let call = Call::Http {
-        method: method.clone(),
-        url: url.clone(),
-        headers: map(&headers),
-        body: body?,
-    };
+    let Request { method, url, headers, body, .. } = request;
+    let call = Call::Http { method: method.clone(), url: url.clone(), headers: map(&headers), body: body? };
     let reply = answer(call, |session| {
         let mut replies = session.harness.replies.iter().rev();
-        replies
-            .find(|reply| reply.0 == method && reply.1 == url)
-            .map(|reply| reply.2.clone())
+        replies.find(|reply| reply.0 == method && reply.1 == url).map(|reply| reply.2.clone())
     })?;
     reply.unwrap_or_else(|| panic!("no reply to {method} {url}: add one with `Harness::http`"))
 }

@@ -120,10 +120,7 @@ impl Harness {
     /// let harness = Harness::new().fail("Conflict", |call| matches!(call, Call::Apply { .. }));
     /// ```
     pub fn fail(mut self, reason: &str, when: fn(&Call) -> bool) -> Self {
-        self.failures.push(Failure {
-            when,
-            reason: reason.into(),
-        });
+        self.failures.push(Failure { when, reason: reason.into() });
         self
     }
 
@@ -166,10 +163,7 @@ impl Harness {
         let manifest = json!(primary);
         let api_version = manifest["apiVersion"].as_str().unwrap_or_default();
         let group = api_version.split_once('/').map_or("", |(group, _)| group);
-        let config = self
-            .config
-            .as_ref()
-            .map_or_else(|| "{}".into(), Value::to_string);
+        let config = self.config.as_ref().map_or_else(|| "{}".into(), Value::to_string);
         let cx = Context::new(&config, group, primary.meta().generation);
         let namespace = primary.meta().namespace.clone();
         imports::record(self.clone(), namespace, || function(&cx, primary))

@@ -67,11 +67,7 @@ impl<T> Run<T> {
         let is_wanted = |condition: &&Value| condition["type"] == wanted;
         let last = self.calls.iter().rev().find_map(|call| match call {
             Call::SetCondition { condition } => Some(condition).filter(is_wanted).map(Some),
-            Call::SetStatus { status } => status["conditions"]
-                .as_array()?
-                .iter()
-                .find(is_wanted)
-                .map(Some),
+            Call::SetStatus { status } => status["conditions"].as_array()?.iter().find(is_wanted).map(Some),
             Call::RemoveCondition { type_ } if type_ == wanted => Some(None),
             _ => None,
         });
@@ -101,10 +97,7 @@ impl<T> Run<T> {
 }
 
 fn kind<K: StaticKind>() -> Kind {
-    Kind {
-        api_version: K::api_version(&()).into(),
-        kind: K::kind(&()).into(),
-    }
+    Kind { api_version: K::api_version(&()).into(), kind: K::kind(&()).into() }
 }
 
 fn typed<K: StaticKind + DeserializeOwned>(manifest: &Value) -> Option<K> {

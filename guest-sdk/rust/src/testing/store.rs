@@ -20,17 +20,11 @@ pub(super) fn is_kind(object: &Value, kind: &Kind) -> bool {
 }
 
 fn place(object: &Value) -> (Option<&str>, Option<&str>) {
-    (
-        object["metadata"]["namespace"].as_str(),
-        object["metadata"]["name"].as_str(),
-    )
+    (object["metadata"]["namespace"].as_str(), object["metadata"]["name"].as_str())
 }
 
 fn is_within(object: &Value, namespace: Option<&str>) -> bool {
-    place(object)
-        .0
-        .zip(namespace)
-        .is_none_or(|(own, wanted)| own == wanted || wanted == "*")
+    place(object).0.zip(namespace).is_none_or(|(own, wanted)| own == wanted || wanted == "*")
 }
 
 impl Store {
@@ -42,25 +36,17 @@ impl Store {
             assert!(present, "an object in a harness needs {field}: {object}");
         }
         self.entries.retain(|Entry { object: old, .. }| {
-            ["apiVersion", "kind"]
-                .iter()
-                .any(|key| old[key] != object[key])
-                || place(old) != place(&object)
+            ["apiVersion", "kind"].iter().any(|key| old[key] != object[key]) || place(old) != place(&object)
         });
         self.entries.push(Entry { object, child });
-        self.entries
-            .sort_by(|a, b| place(&a.object).cmp(&place(&b.object)));
+        self.entries.sort_by(|a, b| place(&a.object).cmp(&place(&b.object)));
     }
 
     pub(super) fn get(&self, kind: &Kind, namespace: Option<&str>, name: &str) -> Option<&Value> {
         self.entries
             .iter()
             .map(|entry| &entry.object)
-            .find(|object| {
-                is_kind(object, kind)
-                    && is_within(object, namespace)
-                    && place(object).1 == Some(name)
-            })
+            .find(|object| is_kind(object, kind) && is_within(object, namespace) && place(object).1 == Some(name))
     }
 
     pub(super) fn list(&self, kind: &Kind, home: Option<&str>, options: &Value) -> Vec<&Value> {
@@ -96,31 +82,19 @@ fn selects(selector: &str, value_of: impl Fn(&str) -> Option<String>) -> bool {
         in_set = (in_set || letter == '(') && letter != ')';
         letter == ',' && !in_set
     });
-    terms
-        .map(str::trim)
-        .filter(|term| !term.is_empty())
-        .all(|term| {
-            let is_among = |key: &str, values: &str| {
-                let mut values = values
-                    .trim_matches([' ', '(', ')'])
-                    .split(',')
-                    .map(str::trim);
-                value_of(key.trim()).is_some_and(|own| values.any(|value| value == own))
-            };
-            for (operator, wanted) in [
-                ("!=", false),
-                ("==", true),
-                ("=", true),
-                (" notin", false),
-                (" in", true),
-            ] {
-                if let Some((key, values)) = term.split_once(operator) {
-                    return is_among(key, values) == wanted;
-                }
+    terms.map(str::trim).filter(|term| !term.is_empty()).all(|term| {
+        let is_among = |key: &str, values: &str| {
+            let mut values = values.trim_matches([' ', '(', ')']).split(',').map(str::trim);
+            value_of(key.trim()).is_some_and(|own| values.any(|value| value == own))
+        };
+        for (operator, wanted) in [("!=", false), ("==", true), ("=", true), (" notin", false), (" in", true)] {
+            if let Some((key, values)) = term.split_once(operator) {
+                return is_among(key, values) == wanted;
             }
-            match term.strip_prefix('!') {
-                Some(key) => value_of(key.trim()).is_none(),
-                None => value_of(term).is_some(),
-            }
-        })
+        }
+        match term.strip_prefix('!') {
+            Some(key) => value_of(key.trim()).is_none(),
+            None => value_of(term).is_some(),
+        }
+    })
 }
