@@ -1,0 +1,1 @@
+"""A `MyApp` gets a Deployment and a Service that serve its message."""
