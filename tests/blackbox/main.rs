@@ -1,0 +1,18 @@
+//! Black-box tests of the `trimtab` binary on a real API server: one module a topic.
+
+mod access;
+mod bad_files;
+mod bad_guests;
+mod control_plane;
+mod database;
+mod dev_cluster;
+mod inspect;
+mod leader;
+mod modules;
+mod myapp;
+mod new_python;
+mod queue;
+mod reads;
+mod telemetry;
+mod watches;
+mod writes;

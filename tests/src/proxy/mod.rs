@@ -1,0 +1,214 @@
+//! A loopback proxy between a host and the API server, which records requests and injects faults.
+
+mod parse;
+mod serve;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use serde_json::Value;
+use tokio::sync::watch;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use crate::{Cluster, Match, Request, eventually, runtime};
+
+type Rewrite = Arc<dyn Fn(&mut Value) + Send + Sync>;
+
+/// What to do to a request. "Hold" lasts until the [`Rule`] is released or dropped.
+#[derive(Clone)]
+pub enum Fault {
+    /// The API server gets it on release, even if the host has given up or died by then.
+    HoldRequest,
+    /// The API server acts at once.
+    HoldReply,
+    DelayReply(Duration),
+    /// Closes the connection. The API server never gets it.
+    DropRequest,
+    /// Closes the connection once the API server has acted.
+    DropReply,
+    /// Answers with a Status of this code and reason, in the API server's place.
+    Refuse(u16, &'static str),
+    /// Answers a watch as the API server does when the version is too old: 200, then an event with 410.
+    Expire,
+    /// See [`Fault::rewrite_request`].
+    RewriteRequest(Rewrite),
+    /// See [`Fault::rewrite_reply`].
+    RewriteReply(Rewrite),
+}
+
+impl Fault {
+    /// Changes a request's JSON body.
+    pub fn rewrite_request(change: impl Fn(&mut Value) + Send + Sync + 'static) -> Self {
+        Self::RewriteRequest(Arc::new(change))
+    }
+
+    /// Changes a reply's JSON body, or each event of a watch.
+    pub fn rewrite_reply(change: impl Fn(&mut Value) + Send + Sync + 'static) -> Self {
+        Self::RewriteReply(Arc::new(change))
+    }
+}
+
+/// Give it to a host with [`Launch::via`](crate::Launch::via). The host's token passes through.
+#[derive(Clone)]
+pub struct Proxy {
+    url: String,
+    shared: Arc<Shared>,
+    _running: Arc<DropGuard>,
+}
+
+struct Shared {
+    client: kube::Client,
+    exchanges: Mutex<Vec<Arc<Exchange>>>,
+    faults: Mutex<Vec<(Arc<Trap>, Fault)>>,
+    /// The traps of `hold_watches`.
+    holds: Mutex<Vec<Arc<Trap>>>,
+}
+
+/// A request, and what has been ordered for it if it is a watch.
+struct Exchange {
+    request: Mutex<Request>,
+    flow: watch::Sender<Flow>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Flow {
+    Open,
+    Silenced,
+    Cut,
+}
+
+struct Trap {
+    filter: Match,
+    limit: usize,
+    caught: Mutex<Vec<Request>>,
+    released: CancellationToken,
+}
+
+impl Trap {
+    fn catches(&self, request: &Request) -> bool {
+        let mut caught = self.caught.lock();
+        let catches = !self.released.is_cancelled() && caught.len() < self.limit && self.filter.matches(request);
+        if catches {
+            caught.push(request.clone());
+        }
+        catches
+    }
+}
+
+/// A fault in force. Dropping it lifts the fault and lets go of what it holds.
+#[must_use]
+pub struct Rule(Arc<Trap>);
+
+impl Rule {
+    fn new(filter: Match, limit: usize) -> Self {
+        Self(Arc::new(Trap { filter, limit, caught: Mutex::default(), released: CancellationToken::new() }))
+    }
+
+    /// The requests that it has caught.
+    pub fn hits(&self) -> Vec<Request> {
+        self.0.caught.lock().clone()
+    }
+
+    /// The first request that it caught. The API server may not have acted on it yet.
+    #[track_caller]
+    pub fn wait_for_hit(&self) -> Request {
+        eventually("the proxy to catch a request", || self.hits().into_iter().next())
+    }
+
+    pub fn release(self) {}
+}
+
+impl Drop for Rule {
+    fn drop(&mut self) {
+        self.0.released.cancel();
+    }
+}
+
+impl Proxy {
+    pub fn start(cluster: &Cluster) -> Self {
+        let shared = Arc::new(Shared {
+            client: cluster.api().client.clone(),
+            exchanges: Mutex::default(),
+            faults: Mutex::default(),
+            holds: Mutex::default(),
+        });
+        let listener = runtime().block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let running = CancellationToken::new();
+        runtime().spawn(running.clone().run_until_cancelled_owned(serve::accept(listener, shared.clone())));
+        Self { url, shared, _running: Arc::new(running.drop_guard()) }
+    }
+
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// Does this to every later request that matches. Of several rules, the oldest wins.
+    pub fn always(&self, filter: Match, fault: Fault) -> Rule {
+        self.times(usize::MAX, filter, fault)
+    }
+
+    /// Does this to the next request that matches.
+    pub fn once(&self, filter: Match, fault: Fault) -> Rule {
+        self.times(1, filter, fault)
+    }
+
+    pub fn times(&self, count: usize, filter: Match, fault: Fault) -> Rule {
+        let rule = Rule::new(filter, count);
+        self.shared.faults.lock().push((rule.0.clone(), fault));
+        rule
+    }
+
+    /// Keeps back the events of the watches of this resource, open and later ones, until release.
+    /// The rule is hit when a watch has an event to keep back.
+    pub fn hold_watches(&self, resource: &str) -> Rule {
+        let rule = Rule::new(Match::verb("watch").resource(resource), usize::MAX);
+        self.shared.holds.lock().push(rule.0.clone());
+        rule
+    }
+
+    /// The open watches of this resource stay open, but never pass another byte. New ones work.
+    pub fn silence_watches(&self, resource: &str) {
+        self.order(resource, Flow::Silenced);
+    }
+
+    /// Breaks the connections of the open watches of this resource. Held events are lost.
+    pub fn cut_watches(&self, resource: &str) {
+        self.order(resource, Flow::Cut);
+    }
+
+    /// The requests so far that match, in order of arrival.
+    pub fn requests(&self, filter: &Match) -> Vec<Request> {
+        let exchanges = self.shared.exchanges.lock();
+        let requests = exchanges.iter().map(|exchange| exchange.request.lock());
+        requests.filter(|request| filter.matches(request)).map(|request| request.clone()).collect()
+    }
+
+    /// The first request that matches and that the API server has answered, held or not.
+    #[track_caller]
+    pub fn wait_for_reply(&self, filter: &Match) -> Request {
+        eventually("the API server to answer a request through the proxy", || {
+            self.requests(filter).into_iter().find(|request| request.code.is_some())
+        })
+    }
+
+    /// Waits until the host has been sent such an event (`ADDED`, `MODIFIED`, `DELETED`).
+    #[track_caller]
+    pub fn wait_for_event(&self, resource: &str, kind: &str, name: &str) -> Value {
+        eventually(&format!("the watch event {kind} of {resource} {name}"), || {
+            let watches = self.requests(&Match::verb("watch").resource(resource));
+            let mut events = watches.into_iter().flat_map(|watch| watch.events);
+            events.find(|event| event["type"] == kind && event["object"]["metadata"]["name"] == name)
+        })
+    }
+
+    fn order(&self, resource: &str, flow: Flow) {
+        let watches = Match::verb("watch").resource(resource);
+        for exchange in self.shared.exchanges.lock().iter() {
+            if watches.matches(&exchange.request.lock()) {
+                exchange.flow.send_replace(flow);
+            }
+        }
+    }
+}
