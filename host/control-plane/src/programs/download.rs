@@ -70,8 +70,8 @@ impl Releases {
 }
 
 fn agent() -> Agent {
-    // The one that rustls is built with, which the Kubernetes client uses too.
-    let provider = rustls::ClientConfig::builder().crypto_provider().clone();
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is the only provider in this build")]
+    let provider = rustls::crypto::ring::default_provider().into();
     let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).unversioned_rustls_crypto_provider(provider);
     Agent::config_builder()
         .tls_config(tls.build())
