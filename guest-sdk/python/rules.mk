@@ -13,7 +13,8 @@ python_sources = $(1)/pyproject.toml $(shell find $(1)/src -name '*.py' -o -name
 
 .PHONY: python-modules python-test python-lint
 
-python-modules: target/modules/myapp-python.wasm target/modules/probe-python.wasm
+# The black-box tests run a new project's own checks with the tools.
+python-modules: target/modules/myapp-python.wasm target/modules/probe-python.wasm $(PYTHON_TOOLS)
 
 target/modules/myapp-python.wasm: $(call python_sources,examples/myapp-python)
 target/modules/probe-python.wasm: $(call python_sources,tests/guests/probe-python)

@@ -79,17 +79,19 @@ def json_names(cls: type) -> dict[str, str]:
 
 def fields_of(value: object) -> Object:
     """The top level of a dataclass or a mapping, as a new dict that keeps `None`."""
+    cls: type = type(value)
+    if dataclasses.is_dataclass(cls):
+        return {key: getattr(value, attribute) for attribute, key in json_names(cls).items()}
     if isinstance(value, Mapping):
         return dict(value)
-    cls: type = type(value)
-    if not dataclasses.is_dataclass(cls):
-        raise TypeError(f"{cls.__name__} has no JSON form: use a dict or a dataclass")
-    return {key: getattr(value, attribute) for attribute, key in json_names(cls).items()}
+    raise TypeError(f"{cls.__name__} has no JSON form: use a dict or a dataclass")
 
 
 def _encode(value: object) -> object:
     if (to_json := getattr(value, "_to_json", None)) is not None:
         return to_json()
+    if dataclasses.is_dataclass(value):
+        return without_none(fields_of(value))
     if isinstance(value, enum.Enum):
         return value.value
     if isinstance(value, datetime):
@@ -98,11 +100,7 @@ def _encode(value: object) -> object:
         return value.astimezone(UTC).isoformat().replace("+00:00", "Z")
     if isinstance(value, bytes):
         return base64.b64encode(value).decode()
-    if isinstance(value, Mapping):
-        return dict(value)
-    if isinstance(value, Sequence):
-        return list(value)
-    return without_none(fields_of(value))
+    return list(value) if isinstance(value, Sequence) else fields_of(value)
 
 
 dumps = json.JSONEncoder(separators=(",", ":"), allow_nan=False, default=_encode).encode

@@ -1,7 +1,6 @@
 """Runs once, at build time. Every run starts from the memory that this leaves behind."""
 
 import contextlib
-import gc
 import importlib
 import linecache
 import logging
@@ -12,6 +11,7 @@ from typing import Any
 
 from trimtab._component.exports import Exports
 from trimtab._component.host import WasmHost
+from trimtab._component.warmup import warm_up
 from trimtab._dispatch import Dispatcher
 from trimtab._logs import HostHandler
 from trimtab._module import Module
@@ -39,9 +39,7 @@ def prepare(entry: str, version: str | None) -> Exports:
     _route_logging(host)
     _resolve_annotations()
     _keep_sources()
-    # The collector would write to every object's header, and so copy every page in each run.
-    gc.collect()
-    gc.freeze()
+    warm_up()
     return exports
 
 
