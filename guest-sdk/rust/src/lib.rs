@@ -56,6 +56,7 @@ mod error;
 pub mod http;
 mod json;
 mod kind;
+mod mismatch;
 mod module;
 mod params;
 pub mod raw;

@@ -26,6 +26,7 @@ use ::http::{HeaderName, HeaderValue, Method, Uri};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::mismatch::Mismatch;
 #[cfg(not(target_family = "wasm"))]
 use crate::testing::imports::send;
 use crate::{Context, Error, Result, json};
@@ -195,8 +196,9 @@ impl Response {
 
     /// The body, parsed as JSON. An error names the field, and not its value.
     pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
-        json::parse(self.text()?).map_err(|mismatch| {
-            let cause = json::explain_without_value(&mismatch);
+        let text = self.text()?;
+        serde_json::from_str(text).map_err(|error| {
+            let cause = Mismatch::without_value(text, &error);
             self.error(&format!("the reply is not the expected JSON: {cause}"))
         })
     }
