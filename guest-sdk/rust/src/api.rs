@@ -35,12 +35,20 @@ pub struct Api<'run, K> {
     namespace: Option<String>,
     live: bool,
     subscribe: bool,
-    types: PhantomData<(&'run Context, fn() -> K)>,
+    run: PhantomData<&'run Context>,
+    objects: PhantomData<fn() -> K>,
 }
 
 impl<K> Api<'_, K> {
     pub(crate) fn new(api_version: String, kind: String) -> Self {
-        Self { kind: Kind { api_version, kind }, namespace: None, live: false, subscribe: true, types: PhantomData }
+        Self {
+            kind: Kind { api_version, kind },
+            namespace: None,
+            live: false,
+            subscribe: true,
+            run: PhantomData,
+            objects: PhantomData,
+        }
     }
 
     /// Works in another namespace. Cluster-scoped kinds ignore it.
