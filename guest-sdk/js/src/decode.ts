@@ -1,0 +1,45 @@
+// From parsed JSON to what a Zod schema declares.
+
+import type * as z from "zod";
+import { ReconcileError } from "./error.js";
+import { isObject } from "./json.js";
+
+/** Parses `value`, or fails the run until something changes. `path` says where it came from. */
+export function decode<S extends z.ZodType>(schema: S, value: unknown, reason: string, path: string): z.output<S> {
+  // Zod would otherwise generate code for the schema in every run, to use it once.
+  const result = schema.safeParse(fitNumbers(schema, value), { jitless: true });
+  if (result.success) return result.data;
+  const faults = result.error.issues.map((issue) => `${[path, ...issue.path].join(".")}: ${issue.message}`);
+  throw new ReconcileError(reason, faults.join("; "), { retry: "on-change" });
+}
+
+/** JSON has one kind of number. This makes each a `bigint` or a `number`, in place, as its schema says. */
+export function fitNumbers(schema: z.core.$ZodType | undefined, value: unknown): unknown {
+  if (!schema || !(typeof value === "number" || typeof value === "bigint" || isObject(value))) return value;
+  const { def } = (schema as z.core.$ZodTypes)._zod;
+  switch (def.type) {
+    case "bigint":
+      return typeof value === "number" && Number.isInteger(value) ? BigInt(value) : value;
+    case "number":
+      return typeof value === "bigint" ? Number(value) : value;
+    case "object":
+      return fitMembers(value, (key) => (Object.hasOwn(def.shape, key) ? def.shape[key] : def.catchall));
+    case "array":
+      return fitMembers(value, () => def.element);
+    case "record":
+      return fitMembers(value, () => def.valueType);
+    case "pipe":
+      return fitNumbers(def.in, value);
+    default:
+      return "innerType" in def ? fitNumbers(def.innerType, value) : value;
+  }
+}
+
+function fitMembers(value: unknown, schemaOf: (key: string) => z.core.$ZodType | undefined): unknown {
+  if (isObject(value)) {
+    for (const key of Object.keys(value)) {
+      if (typeof value[key] !== "string") value[key] = fitNumbers(schemaOf(key), value[key]);
+    }
+  }
+  return value;
+}
