@@ -1,0 +1,47 @@
+//! The host's logic: caches, subscriptions, queues, write records, fairness and the gate.
+//!
+//! It does no I/O and reads no clock. Time is an argument, so its tests never wait.
+
+pub mod access;
+pub mod cache;
+pub mod descriptor;
+mod error;
+#[cfg(test)]
+mod fixtures;
+pub mod json;
+mod object;
+pub mod options;
+pub mod resource;
+pub mod schedule;
+mod selector;
+pub mod series;
+mod share;
+pub mod state;
+pub mod text;
+pub mod units;
+pub mod write;
+
+pub use error::{Error, Result, reason};
+pub use object::{Name, Object, Shape};
+pub use resource::Resource;
+pub use selector::{Path, Selector};
+pub use share::{Pool, Rate};
+
+/// Whom fair shares are counted for: a Handler's namespace.
+pub type Tenant = std::sync::Arc<str>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct HandlerId(u64);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ControllerId(u64);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct StreamId(u64);
+
+/// A controller and one primary object.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Key {
+    pub controller: ControllerId,
+    pub name: Name,
+}

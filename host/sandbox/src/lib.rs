@@ -1,0 +1,23 @@
+//! Compiles modules and runs them, each time in a new instance.
+//!
+//! This is the only code that touches wasmtime, and it shows none of wasmtime's types. All that a guest
+//! asks of the world, clocks and randomness too, reaches one trait, [`Host`], as a [`Call`].
+
+mod call;
+mod contract;
+mod engine;
+mod fault;
+mod http;
+mod imports;
+mod instance;
+mod meter;
+mod snapshot;
+mod wasi;
+
+pub use call::{Call, CallError, Host, HttpRequest, HttpResponse, Kind, Level, ObjectRef, Reply};
+pub use contract::{CONTRACT_VERSION, check_module};
+pub use engine::{Module, Sandbox, compile};
+pub use fault::{Fault, LoadError};
+pub use instance::{Entry, Failure, Limits, MAX_CALL_BYTES, Retry, Verdict};
+pub use meter::Turns;
+pub use snapshot::{Snapshot, Trial, snapshot};

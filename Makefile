@@ -1,0 +1,34 @@
+# Each target does its own set-up. They need Rust (rustup), a C compiler and make; the tests and the
+# linters also need Go, Python and Node.js, for the SDKs in those languages.
+
+LANGUAGES := go python ts
+# Black-box tests mostly wait, so more of them run at once than there are cores.
+TEST_THREADS ?= 6
+
+.PHONY: demo test build lint bench host modules
+# Builds share the cores and cargo's lock, and gain nothing from running side by side.
+.NOTPARALLEL:
+
+demo: host rust-modules
+	TRIMTAB_BIN=target/debug/trimtab examples/demo.sh
+
+test: host modules rust-guest-test $(LANGUAGES:%=%-test)
+	cargo test --workspace --no-fail-fast -- --test-threads=$(TEST_THREADS)
+
+build: modules
+	cargo build --workspace --bin trimtab --release
+
+lint: rust-guest-lint $(LANGUAGES:%=%-lint)
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets -- -D warnings
+
+bench: build
+	TRIMTAB_BIN=target/release/trimtab cargo bench --workspace --bench bench -- $(ONLY)
+
+# Always with --workspace: one package alone has other features, and would build wasmtime again.
+host:
+	cargo build --workspace --bin trimtab
+
+modules: rust-modules $(LANGUAGES:%=%-modules)
+
+include modules.mk $(wildcard guest-sdk/*/rules.mk)

@@ -1,0 +1,11 @@
+//! What a module may reach. Default deny, and every refusal names its remedy.
+
+mod egress;
+mod gate;
+mod request;
+mod rule;
+
+pub use egress::{Egress, Endpoint, Network, is_public};
+pub use gate::{Gate, Scope};
+pub use request::{PatchType, Request, Verb};
+pub use rule::Rule;

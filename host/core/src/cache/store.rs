@@ -1,0 +1,252 @@
+//! The objects of one watch.
+//!
+//! Invariant: an object never moves back to an older state. A write's reply enters as an early watch
+//! event, and the watch's older events for that object are then passed over.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::{Query, WATCH_CATCHES_UP};
+use crate::json::fingerprint;
+use crate::{Name, Object, Path};
+
+/// Past this, a list on yet another path scans.
+const MAX_INDEXES: usize = 16;
+const INDEX_ENTRY_BYTES: usize = 40;
+
+/// At least one side is there.
+#[derive(Debug)]
+pub struct Change {
+    pub old: Option<Arc<Object>>,
+    pub new: Option<Arc<Object>>,
+}
+
+/// Hides what a watch may still deliver about an object that a write removed.
+struct Grave {
+    uids: Vec<String>,
+    floor: u64,
+    dug: Instant,
+}
+
+/// A full list, gathered outside the lock.
+#[derive(Default)]
+pub struct Listing {
+    objects: BTreeMap<Name, Arc<Object>>,
+    bytes: usize,
+}
+
+impl Listing {
+    pub fn push(&mut self, object: Arc<Object>) {
+        self.bytes += object.weight();
+        self.objects.insert(object.name().clone(), object);
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    pub fn into_objects(self) -> impl Iterator<Item = Arc<Object>> {
+        self.objects.into_values()
+    }
+}
+
+/// The values of one path, read outside the lock, from which an index is made.
+pub struct IndexSeed {
+    path: Path,
+    values: Vec<(Arc<Object>, u64)>,
+}
+
+impl IndexSeed {
+    /// `objects` are in the order of their names.
+    pub fn new(path: Path, objects: &[Arc<Object>]) -> Self {
+        Self { values: objects.iter().map(|object| (object.clone(), indexed(&path, object))).collect(), path }
+    }
+}
+
+fn indexed(path: &Path, object: &Object) -> u64 {
+    fingerprint(path.value(object).as_deref())
+}
+
+/// A superset of a query's answer, in order, to be filtered outside the lock.
+pub struct Candidates {
+    pub objects: Vec<Arc<Object>>,
+    /// Set when `objects` is everything, and an index on this path would have spared that.
+    pub wanted_index: Option<Path>,
+}
+
+#[derive(Default)]
+pub struct Store {
+    objects: BTreeMap<Name, Arc<Object>>,
+    /// How far the watch has come.
+    version: u64,
+    bytes: usize,
+    indexes: HashMap<Path, BTreeSet<(u64, Name)>>,
+    graves: HashMap<Name, Grave>,
+    graves_by_age: VecDeque<(Instant, Name)>,
+}
+
+impl Store {
+    pub fn get(&self, name: &Name) -> Option<&Arc<Object>> {
+        self.objects.get(name)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Arc<Object>> {
+        self.objects.values()
+    }
+
+    pub fn len(&self) -> usize {
+        self.objects.len()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes + self.indexes.len() * self.objects.len() * INDEX_ENTRY_BYTES
+    }
+
+    /// A watch event.
+    pub fn observe(&mut self, object: Arc<Object>, deleted: bool) -> Option<Change> {
+        self.version = self.version.max(object.version());
+        let name = object.name().clone();
+        if !deleted {
+            return self.advance(object);
+        }
+        if self.graves.get(&name).is_some_and(|grave| grave.uids.first().is_some_and(|uid| uid == object.uid())) {
+            self.graves.remove(&name);
+        }
+        if self.objects.get(&name)?.version() > object.version() {
+            return None;
+        }
+        self.set(name, None)
+    }
+
+    /// A reply to a write or to a live read. `belongs` is false if the watch's selector leaves it out.
+    pub fn overlay(&mut self, object: Arc<Object>, belongs: bool, now: Instant) -> Option<Change> {
+        if object.version() <= self.version || self.is_stale(&object) {
+            return None;
+        }
+        if belongs {
+            return self.advance(object);
+        }
+        self.dig(object.name(), &[], object.version(), now);
+        self.set(object.name().clone(), None)
+    }
+
+    /// The objects with these UIDs, the latest first, are known to be gone.
+    pub fn bury(&mut self, name: &Name, uids: &[&str], now: Instant) -> Option<Change> {
+        let dead = self.objects.get(name).filter(|held| uids.contains(&held.uid())).map(|held| held.version());
+        self.dig(name, uids, dead.unwrap_or(0), now);
+        dead.and_then(|_| self.set(name.clone(), None))
+    }
+
+    /// Swaps in a full list, taken at `version`, and returns only the differences.
+    pub fn replace(&mut self, listing: Listing, version: u64) -> Vec<Change> {
+        // A cluster restored from a backup has a new history, of which nothing that we hold is ahead.
+        let rolled_back = version < self.version;
+        if rolled_back {
+            self.graves.clear();
+        }
+        self.version = version;
+        let ahead = |held: &Object| !rolled_back && held.version() > version;
+        let vanished: Vec<Name> = (self.objects.iter())
+            .filter(|(name, held)| !listing.objects.contains_key(name) && !ahead(held))
+            .map(|(name, _)| name.clone())
+            .collect();
+        let mut changes: Vec<Change> = vanished.into_iter().filter_map(|name| self.set(name, None)).collect();
+        for (name, object) in listing.objects {
+            // By text, as a CRD's new default changes an object at the same version.
+            let unchanged =
+                |held: &Arc<Object>| Arc::ptr_eq(held, &object) || ahead(held) || held.json() == object.json();
+            if !self.objects.get(&name).is_some_and(unchanged) && !self.is_buried(&object) {
+                changes.extend(self.set(name, Some(object)));
+            }
+        }
+        changes
+    }
+
+    pub fn candidates(&self, query: &Query) -> Candidates {
+        let first = Name::new(query.namespace.as_deref().unwrap_or_default(), "");
+        let in_namespace = |name: &Name| query.namespace.is_none() || name.namespace() == query.namespace.as_deref();
+        let Some((path, value)) = query.selector.anchor().filter(|(path, _)| self.can_index(path)) else {
+            let range = self.objects.range(first..).take_while(|(name, _)| in_namespace(name));
+            return Candidates { objects: range.map(|(_, object)| object.clone()).collect(), wanted_index: None };
+        };
+        let Some(index) = self.indexes.get(path) else {
+            return Candidates { objects: self.iter().cloned().collect(), wanted_index: Some(path.clone()) };
+        };
+        let value = fingerprint(Some(value));
+        let hits = index.range((value, first)..).take_while(|(hit, name)| *hit == value && in_namespace(name));
+        Candidates { objects: hits.filter_map(|(_, name)| self.get(name).cloned()).collect(), wanted_index: None }
+    }
+
+    /// Only objects that changed since the seed was taken are read again.
+    pub fn add_index(&mut self, seed: &IndexSeed) {
+        if self.indexes.contains_key(&seed.path) || !self.can_index(&seed.path) {
+            return;
+        }
+        let mut seeds = seed.values.iter().peekable();
+        let entries = self.objects.iter().map(|(name, object)| {
+            while seeds.next_if(|(seeded, _)| seeded.name() < name).is_some() {}
+            let known = seeds.next_if(|(seeded, _)| Arc::ptr_eq(seeded, object));
+            (known.map_or_else(|| indexed(&seed.path, object), |(_, value)| *value), name.clone())
+        });
+        self.indexes.insert(seed.path.clone(), entries.collect());
+    }
+
+    /// Forgets graves that the watch must have passed.
+    pub fn expire(&mut self, now: Instant) {
+        while let Some((dug, name)) = self.graves_by_age.pop_front_if(|(dug, _)| *dug + WATCH_CATCHES_UP <= now) {
+            if self.graves.get(&name).is_some_and(|grave| grave.dug == dug) {
+                self.graves.remove(&name);
+            }
+        }
+    }
+
+    fn can_index(&self, path: &Path) -> bool {
+        self.indexes.len() < MAX_INDEXES || self.indexes.contains_key(path)
+    }
+
+    fn dig(&mut self, name: &Name, uids: &[&str], floor: u64, now: Instant) {
+        let grave = self.graves.entry(name.clone()).or_insert(Grave { uids: Vec::new(), floor, dug: now });
+        grave.uids.splice(..0, uids.iter().map(|uid| uid.to_string()));
+        grave.uids.truncate(4);
+        (grave.floor, grave.dug) = (grave.floor.max(floor), now);
+        self.graves_by_age.push_back((now, name.clone()));
+    }
+
+    fn is_buried(&self, object: &Object) -> bool {
+        self.graves.get(object.name()).is_some_and(|grave| {
+            (1..=grave.floor).contains(&object.version()) || grave.uids.iter().any(|uid| uid == object.uid())
+        })
+    }
+
+    fn is_stale(&self, object: &Object) -> bool {
+        let superseded = |held: &Arc<Object>| (1..=held.version()).contains(&object.version());
+        self.is_buried(object) || self.objects.get(object.name()).is_some_and(superseded)
+    }
+
+    fn advance(&mut self, object: Arc<Object>) -> Option<Change> {
+        if self.is_stale(&object) { None } else { self.set(object.name().clone(), Some(object)) }
+    }
+
+    fn set(&mut self, name: Name, new: Option<Arc<Object>>) -> Option<Change> {
+        let old = match &new {
+            Some(object) => self.objects.insert(name.clone(), object.clone()),
+            None => Some(self.objects.remove(&name)?),
+        };
+        let weight = |side: &Option<Arc<Object>>| side.as_ref().map_or(0, |object| object.weight());
+        self.bytes = self.bytes + weight(&new) - weight(&old);
+        for (path, index) in &mut self.indexes {
+            if let Some(old) = &old {
+                index.remove(&(indexed(path, old), name.clone()));
+            }
+            if let Some(new) = &new {
+                index.insert((indexed(path, new), name.clone()));
+            }
+        }
+        Some(Change { old, new })
+    }
+}
+
+#[cfg(test)]
+#[path = "store_tests.rs"]
+mod tests;

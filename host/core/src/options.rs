@@ -1,0 +1,129 @@
+//! The `options` of each host call. An unknown key is refused by name.
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::access::PatchType;
+use crate::text::clip;
+use crate::write::Ownership;
+use crate::{Error, Result, json};
+
+pub fn parse<T: DeserializeOwned + Default>(text: Option<&str>) -> Result<T> {
+    let Some(text) = text else { return Ok(T::default()) };
+    // serde would read an array as the fields in order.
+    if text.trim_start().starts_with('[') {
+        return Err(Error::invalid("options must be a JSON object"));
+    }
+    let options: Option<T> =
+        json::parse(text).map_err(|why| Error::invalid(format!("options: {}", clip(&why, 500))))?;
+    Ok(options.unwrap_or_default())
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct Get {
+    pub live: bool,
+    pub subscribe: bool,
+    pub metadata_only: bool,
+}
+
+impl Default for Get {
+    fn default() -> Self {
+        Self { live: false, subscribe: true, metadata_only: false }
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct List {
+    live: bool,
+    subscribe: Option<bool>,
+    metadata_only: bool,
+    pub namespace: Option<String>,
+    pub labels: String,
+    pub fields: String,
+    pub children: bool,
+}
+
+impl List {
+    pub fn children() -> Self {
+        Self { children: true, ..Self::default() }
+    }
+
+    pub fn read(&self) -> Get {
+        Get { live: self.live, subscribe: self.subscribe.unwrap_or(true), metadata_only: self.metadata_only }
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct Apply {
+    pub ownership: Ownership,
+    pub adopt: bool,
+    pub force: Option<bool>,
+    pub must_exist: bool,
+    pub subresource: Option<String>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Create {
+    pub ownership: Ownership,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Patch {
+    #[serde(rename = "type")]
+    pub patch_type: PatchType,
+    pub subresource: Option<String>,
+}
+
+/// Kubernetes' DeleteOptions.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct Delete {
+    #[serde(skip_serializing)]
+    api_version: Option<String>,
+    #[serde(skip_serializing)]
+    kind: Option<String>,
+    pub dry_run: Option<Vec<String>>,
+    grace_period_seconds: Option<i64>,
+    orphan_dependents: Option<bool>,
+    propagation_policy: Option<String>,
+    preconditions: Option<Preconditions>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+struct Preconditions {
+    uid: Option<String>,
+    resource_version: Option<String>,
+}
+
+impl Delete {
+    pub fn of_uid(uid: &str) -> Self {
+        Self { preconditions: Some(Preconditions { uid: Some(uid.into()), resource_version: None }), ..Self::default() }
+    }
+
+    /// The request's body. A Job would otherwise leave its Pods behind.
+    pub fn body(mut self) -> String {
+        if self.orphan_dependents.is_none() {
+            self.propagation_policy.get_or_insert_with(|| "Background".into());
+        }
+        serde_json::to_string(&self).unwrap_or_default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unknown_key_or_value_is_refused_by_name() {
+        assert!(parse::<Get>(Some(r#"{"labels":"a"}"#)).unwrap_err().message.contains("`labels`"));
+        assert!(parse::<Apply>(Some(r#"{"ownership":"mine"}"#)).unwrap_err().message.contains("ownership"));
+        assert!(parse::<Get>(Some("[true]")).is_err());
+        assert!([None, Some("null"), Some("{}")].into_iter().all(|text| parse::<Get>(text).unwrap().subscribe));
+    }
+}

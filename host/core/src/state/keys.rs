@@ -1,0 +1,208 @@
+//! A key's side of the state: starting a run, its reads, and what stays when it ends.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::State;
+use crate::cache::{Candidates, Interest, Query, Store, Unreadable};
+use crate::json::fingerprint;
+use crate::schedule::{Ending, Outcome, Ticket};
+use crate::write::Records;
+use crate::{ControllerId, Error, HandlerId, Key, Object, StreamId};
+
+/// What the host keeps for a key from one run to the next. None of it reaches the guest.
+#[derive(Debug, Default)]
+pub struct Memory {
+    pub records: Records,
+    /// A fingerprint of the last failure, so that it is logged once.
+    pub failure: Option<u64>,
+    primary: u64,
+}
+
+#[derive(Default)]
+pub(super) struct KeyState {
+    /// True for those that the current run has made.
+    subscriptions: HashMap<(StreamId, Interest), bool>,
+    memory: Memory,
+}
+
+pub struct Job {
+    pub ticket: Ticket,
+    pub primary: Arc<Object>,
+    pub memory: Memory,
+}
+
+pub enum Next {
+    Run(Job),
+    /// The key has no primary any more, and has been forgotten.
+    Gone(Key),
+}
+
+/// Who reads, and which key to wake, if any, when the answer changes.
+#[derive(Clone, Copy)]
+pub struct Reader<'a> {
+    pub handler: HandlerId,
+    pub key: Option<&'a Key>,
+}
+
+impl State {
+    pub fn start(&mut self, now: Instant) -> Option<Next> {
+        loop {
+            let ticket = self.scheduler.start(now)?;
+            let key = ticket.key().clone();
+            let controller = self.controllers.get_mut(&key.controller)?;
+            let covers = |id: &&StreamId| self.streams.get(id).is_some_and(|s| s.target.covers(key.name.namespace()));
+            let source = controller.sources.iter().find(covers).and_then(|id| self.streams.get_key_value(id));
+            if let Some((&id, _)) = source.filter(|(_, stream)| stream.readable(controller.handler, now).is_err()) {
+                // Past the bound on subscriptions a key cannot wait to be told, so it asks again.
+                let parked = self.subscribe(&key, id, Interest::Recovery).is_ok();
+                let outcome = if parked { Outcome::Parked } else { Outcome::Failed(crate::schedule::Retry::Backoff) };
+                self.scheduler.finish(ticket, outcome.into(), now);
+                continue;
+            }
+            let primary = source.and_then(|(_, stream)| stream.store.get(&key.name));
+            let Some(primary) = primary.filter(|primary| controller.primaries.include(primary)).cloned() else {
+                self.forget(&key);
+                self.scheduler.finish(ticket, Outcome::Gone.into(), now);
+                return Some(Next::Gone(key));
+            };
+            let state = controller.keys.entry(key.name).or_default();
+            state.subscriptions.values_mut().for_each(|renewed| *renewed = false);
+            let mut memory = std::mem::take(&mut state.memory);
+            if memory.primary != fingerprint(primary.uid()) {
+                memory = Memory { primary: fingerprint(primary.uid()), ..Memory::default() };
+            }
+            return Some(Next::Run(Job { ticket, primary, memory }));
+        }
+    }
+
+    /// A success replaces the key's subscriptions; a failure adds to them. Returns whether the key's
+    /// churn should be reported.
+    pub fn finish(&mut self, ticket: Ticket, mut memory: Memory, ending: Ending, now: Instant) -> bool {
+        let succeeded = matches!(ending.outcome, Outcome::Done { .. });
+        let key = ticket.key();
+        if let Some(state) = self.controllers.get_mut(&key.controller).and_then(|c| c.keys.get_mut(&key.name)) {
+            memory.records.end_run(succeeded);
+            state.memory = memory;
+            let stale: Vec<_> = state.subscriptions.extract_if(|_, renewed| succeeded && !*renewed).collect();
+            self.unsubscribe(key, stale);
+        }
+        self.scheduler.finish(ticket, ending, now)
+    }
+
+    pub fn get(
+        &mut self,
+        reader: Reader<'_>,
+        stream: StreamId,
+        name: &crate::Name,
+        now: Instant,
+    ) -> Read<Option<Arc<Object>>> {
+        self.read(reader, stream, now, |_| Interest::Object(name.clone()), |store| store.get(name).cloned())
+    }
+
+    pub fn list(&mut self, reader: Reader<'_>, stream: StreamId, query: &Query, now: Instant) -> Read<Candidates> {
+        self.read(reader, stream, now, |user| user.subscribers.interest_in(query), |store| store.candidates(query))
+    }
+
+    /// Subscribes as `list` does, for a caller that takes its answer from elsewhere.
+    pub fn follow(&mut self, reader: Reader<'_>, stream: StreamId, query: &Query, now: Instant) -> Read<()> {
+        self.read(reader, stream, now, |user| user.subscribers.interest_in(query), |_| ())
+    }
+
+    /// For a change that came before the key could subscribe to it.
+    pub fn wake(&mut self, key: &Key, now: Instant) {
+        self.scheduler.wake(key, crate::schedule::Wake::Urgent, now);
+    }
+
+    /// The key's primary as the cache has it now, if its handler may still see it.
+    pub fn primary(&self, key: &Key, now: Instant) -> Option<&Arc<Object>> {
+        let controller = self.controllers.get(&key.controller)?;
+        let streams = controller.sources.iter().filter_map(|source| self.streams.get(source));
+        streams
+            .filter(|stream| stream.readable(controller.handler, now).is_ok())
+            .find_map(|stream| stream.store.get(&key.name))
+    }
+
+    /// A controller's primaries that carry its finalizer, whether selected or not.
+    pub fn finalized_by(&self, id: ControllerId) -> Vec<Arc<Object>> {
+        let Some(controller) = self.controllers.get(&id) else { return Vec::new() };
+        let streams = controller.sources.iter().filter_map(|source| self.streams.get(source));
+        // A handler that has lost its access is told only of keys that it knew.
+        let objects = streams.flat_map(|stream| {
+            let allowed = stream.users.get(&controller.handler).is_some_and(|user| user.access.is_ok());
+            stream.store.iter().filter(move |object| allowed || controller.keys.contains_key(object.name()))
+        });
+        objects.filter(|object| controller.primaries.holds_finalizer(object)).cloned().collect()
+    }
+
+    fn read<T>(
+        &mut self,
+        reader: Reader<'_>,
+        id: StreamId,
+        now: Instant,
+        interest: impl FnOnce(&crate::cache::User) -> Interest,
+        answer: impl FnOnce(&Store) -> T,
+    ) -> Read<T> {
+        let Some(stream) = self.streams.get(&id) else {
+            return Ok(Err(Unreadable::Failed(Error::unavailable("the watch has stopped"))));
+        };
+        let answer = stream.readable(reader.handler, now).map(|()| answer(&stream.store));
+        if let (Some(key), Some(user)) = (reader.key, stream.users.get(&reader.handler)) {
+            match &answer {
+                Ok(_) => self.subscribe(key, id, interest(user))?,
+                Err(Unreadable::Failed(_)) => self.subscribe(key, id, Interest::Recovery)?,
+                Err(Unreadable::Pending) => {}
+            }
+        }
+        Ok(answer)
+    }
+
+    fn subscribe(&mut self, key: &Key, stream: StreamId, interest: Interest) -> Result<(), Error> {
+        let Some(controller) = self.controllers.get_mut(&key.controller) else { return Ok(()) };
+        let Some(handler) = self.handlers.get_mut(&controller.handler) else { return Ok(()) };
+        let user = self.streams.get_mut(&stream).and_then(|stream| stream.users.get_mut(&controller.handler));
+        let Some(user) = user else { return Ok(()) };
+        let subscriptions = &mut controller.keys.entry(key.name.clone()).or_default().subscriptions;
+        let (weight, subscription) = (interest.weight(), (stream, interest));
+        if !subscriptions.contains_key(&subscription) {
+            let exceeded = if handler.subscriptions + weight > self.capacity.subscriptions {
+                Some(format!("{} (--max-subscriptions)", self.capacity.subscriptions))
+            } else {
+                let granted = self.subscriptions.take(&handler.tenant, weight);
+                (!granted).then(|| "its tenant's share (--max-total-subscriptions)".into())
+            };
+            if let Some(bound) = exceeded {
+                return Err(Error::limit(format!(
+                    "the handler's subscriptions would exceed {bound}. Use one list in place of many gets, \
+                     read with subscribe: false, or raise that flag"
+                )));
+            }
+            handler.subscriptions += weight;
+        }
+        user.subscribers.add(key, &subscription.1);
+        subscriptions.insert(subscription, true);
+        Ok(())
+    }
+
+    pub(super) fn forget(&mut self, key: &Key) {
+        if let Some(state) = self.controllers.get_mut(&key.controller).and_then(|c| c.keys.remove(&key.name)) {
+            self.unsubscribe(key, state.subscriptions);
+        }
+    }
+
+    fn unsubscribe(&mut self, key: &Key, stale: impl IntoIterator<Item = ((StreamId, Interest), bool)>) {
+        let Some(id) = self.controllers.get(&key.controller).map(|controller| controller.handler) else { return };
+        let Some(handler) = self.handlers.get_mut(&id) else { return };
+        for ((stream, interest), _) in stale {
+            handler.subscriptions -= interest.weight();
+            self.subscriptions.give_back(&handler.tenant, interest.weight());
+            if let Some(user) = self.streams.get_mut(&stream).and_then(|stream| stream.users.get_mut(&id)) {
+                user.subscribers.remove(key, &interest);
+            }
+        }
+    }
+}
+
+/// The outer error is the bound on subscriptions.
+type Read<T> = Result<Result<T, Unreadable>, Error>;

@@ -1,0 +1,275 @@
+//! A watch's side of the state: who uses it, what it delivers, and how large it may grow.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::State;
+use crate::cache::{IndexSeed, Listing, Stream, Target, Unreadable, User, Wakes};
+use crate::units::show_bytes;
+use crate::{Error, HandlerId, Name, Object, Resource, Result, Shape, StreamId};
+
+/// A watch outlives its last use by this long, so that a swap or a rare read does not list again.
+const LINGER: Duration = Duration::from_secs(120);
+/// A watch's bound is worked out again each time that it has grown by this much.
+const GROWTH_STEP: usize = 256 << 10;
+
+pub struct Attached {
+    pub stream: StreamId,
+    /// The caller must start the watch.
+    pub new_stream: bool,
+    /// The caller must start the handler's access reviews, if it has them.
+    pub new_user: bool,
+}
+
+pub struct StreamStats {
+    pub resource: Arc<Resource>,
+    pub objects: usize,
+    pub bytes: usize,
+}
+
+fn family(resource: &Resource) -> (String, String) {
+    (resource.group().into(), resource.plural.clone())
+}
+
+impl State {
+    /// Makes `handler` a user of the watch on `target`. If `reviewed`, it reads nothing before `set_access`.
+    pub fn attach(&mut self, id: HandlerId, target: &Target, reviewed: bool, now: Instant) -> Result<Attached> {
+        let known = self.streams_of.get(&family(&target.resource)).and_then(|streams| streams.get(target)).copied();
+        if let Some(stream) = known
+            && let Some(user) = self.streams.get_mut(&stream).and_then(|stream| stream.users.get_mut(&id))
+        {
+            user.last_used = now;
+            return Ok(Attached { stream, new_stream: false, new_user: false });
+        }
+        let stream = known.unwrap_or_else(|| StreamId(self.next_id()));
+        let handler = self.handlers.get_mut(&id).ok_or_else(|| Error::unavailable("the handler has stopped"))?;
+        if handler.streams.len() >= self.capacity.watches {
+            return Err(Error::limit(format!(
+                "the handler already uses {} watches (--max-watches). Give it the whole cluster in place of many \
+                 namespaces, or raise that flag",
+                self.capacity.watches
+            )));
+        }
+        handler.streams.push(stream);
+        self.streams_of.entry(family(&target.resource)).or_default().insert(target.clone(), stream);
+        let access = if reviewed { Err(Unreadable::Pending) } else { Ok(None) };
+        let user = User { access, subscribers: Default::default(), primaries: Vec::new(), last_used: now };
+        self.streams.entry(stream).or_insert_with(|| Stream::new(target.clone())).users.insert(id, user);
+        Ok(Attached { stream, new_stream: known.is_none(), new_user: true })
+    }
+
+    /// Ends all of a handler's reads. Returns the watches that it used.
+    pub fn detach_all(&mut self, handler: HandlerId) -> Vec<StreamId> {
+        let streams = self.handlers.get(&handler).map(|handler| handler.streams.clone()).unwrap_or_default();
+        streams.iter().for_each(|stream| self.detach(handler, *stream));
+        streams
+    }
+
+    /// Lets go of what has not been used for a while. Returns who left which watch.
+    pub fn sweep(&mut self, now: Instant) -> Vec<(HandlerId, StreamId)> {
+        let mut idle = Vec::new();
+        for (id, stream) in &mut self.streams {
+            stream.store.expire(now);
+            for (handler, user) in &mut stream.users {
+                if !user.subscribers.is_empty() || !user.primaries.is_empty() {
+                    user.last_used = now;
+                } else if user.last_used + LINGER <= now {
+                    idle.push((*handler, *id));
+                }
+            }
+        }
+        idle.iter().for_each(|(handler, stream)| self.detach(*handler, *stream));
+        idle
+    }
+
+    fn detach(&mut self, handler: HandlerId, id: StreamId) {
+        if let Some(handler) = self.handlers.get_mut(&handler) {
+            handler.streams.retain(|stream| *stream != id);
+        }
+        let Some(stream) = self.streams.get_mut(&id) else { return };
+        stream.users.remove(&handler);
+        if stream.users.is_empty() {
+            self.streams_of.entry(family(&stream.target.resource)).or_default().remove(&stream.target);
+            self.streams_of.retain(|_, streams| !streams.is_empty());
+            self.streams.remove(&id);
+        }
+    }
+
+    pub fn has_stream(&self, stream: StreamId) -> bool {
+        self.streams.contains_key(&stream)
+    }
+
+    pub fn users(&self, stream: StreamId) -> impl Iterator<Item = HandlerId> {
+        self.streams.get(&stream).into_iter().flat_map(|stream| stream.users.keys().copied())
+    }
+
+    /// The handlers as which the watch may be opened.
+    pub fn openers(&self, stream: StreamId) -> impl Iterator<Item = HandlerId> {
+        let users = self.streams.get(&stream).into_iter().flat_map(|stream| &stream.users);
+        users.filter(|(_, user)| user.access.is_ok()).map(|(handler, _)| *handler)
+    }
+
+    pub fn readable(&self, handler: HandlerId, stream: StreamId, now: Instant) -> Result<(), Unreadable> {
+        self.streams.get(&stream).map_or(Err(Unreadable::Pending), |stream| stream.readable(handler, now))
+    }
+
+    /// Records an access review: allowed until some time, or why not.
+    pub fn set_access(&mut self, handler: HandlerId, stream: StreamId, access: Result<Instant>, now: Instant) {
+        self.change(stream, now, |stream, wakes| stream.set_access(handler, access, now, wakes));
+    }
+
+    /// Nothing feeds the watch until its next list. A failure stays in view until that succeeds.
+    pub fn interrupt(&mut self, stream: StreamId, listing: bool) {
+        if let Some(stream) = self.streams.get_mut(&stream) {
+            stream.health = stream.health.clone().and(Err(Unreadable::Pending));
+            (stream.listing, stream.listed_bytes) = (listing, 0);
+        }
+    }
+
+    /// What the store holds under the names of a page, so that a relist need not keep two of each.
+    pub fn cached_versions(&self, stream: StreamId, page: &[Arc<Object>]) -> Vec<Option<Arc<Object>>> {
+        let store = self.streams.get(&stream).map(|stream| &stream.store);
+        page.iter().map(|object| store?.get(object.name()).cloned()).collect()
+    }
+
+    /// Notes the size of the list so far, and refuses it once it is too large.
+    pub fn grow_listing(&mut self, id: StreamId, bytes: usize) -> Result<()> {
+        if let Some(stream) = self.streams.get_mut(&id) {
+            stream.listed_bytes = bytes;
+        }
+        self.check_size(id)
+    }
+
+    pub fn replace(&mut self, stream: StreamId, listing: Listing, version: u64, now: Instant) {
+        self.change(stream, now, |stream, wakes| stream.replace(listing, version, wakes));
+    }
+
+    /// A watch event. Returns whether it woke a key, or that the watch has outgrown its bound.
+    pub fn observe(&mut self, id: StreamId, object: Arc<Object>, deleted: bool, now: Instant) -> Result<bool> {
+        let woke = self.change(id, now, |stream, wakes| {
+            if let Some(change) = stream.store.observe(object, deleted) {
+                stream.publish(&change, None, wakes);
+            }
+        });
+        self.check_size(id).map(|()| woke)
+    }
+
+    pub fn fail(&mut self, stream: StreamId, error: Error, now: Instant) {
+        self.change(stream, now, |stream, wakes| stream.fail(error, wakes));
+    }
+
+    pub fn add_index(&mut self, stream: StreamId, seed: &IndexSeed) {
+        if let Some(stream) = self.streams.get_mut(&stream) {
+            stream.store.add_index(seed);
+        }
+    }
+
+    /// Lays the reply to a write, or to a live read, over every watch that covers it. Returns false
+    /// if one of them cannot take it, being of another API version.
+    pub fn overlay(&mut self, resource: &Resource, object: &Arc<Object>, now: Instant) -> bool {
+        let mut whole = object.version() != 0;
+        for id in self.covering(resource, object.name()) {
+            self.change(id, now, |stream, wakes| {
+                if stream.target.resource.api_version != resource.api_version {
+                    whole = false;
+                    return;
+                }
+                let shape = Shape { metadata_only: true, managed_fields: false };
+                let trimmed = stream.target.metadata_only.then(|| Object::parse(object.json(), resource, shape).ok());
+                let object = trimmed.flatten().map_or_else(|| object.clone(), Arc::new);
+                let belongs = stream.filter.matches(&object);
+                if let Some(change) = stream.store.overlay(object, belongs, now) {
+                    stream.publish(&change, None, wakes);
+                }
+            });
+        }
+        whole
+    }
+
+    /// An object, if a watch that the handler already reads holds it whole.
+    pub fn peek(&self, handler: HandlerId, resource: &Resource, name: &Name, now: Instant) -> Option<Arc<Object>> {
+        let streams = self.covering(resource, name).into_iter().filter_map(|id| self.streams.get(&id));
+        let whole = streams.filter(|stream| {
+            !stream.target.metadata_only && stream.target.resource.api_version == resource.api_version
+        });
+        whole.filter(|stream| stream.readable(handler, now).is_ok()).find_map(|stream| stream.store.get(name).cloned())
+    }
+
+    /// The UIDs that watches hold under this name. Taken before a request, they are all gone if it finds nothing.
+    pub fn cached_uids(&self, resource: &Resource, name: &Name) -> Vec<String> {
+        let held = self.covering(resource, name).into_iter().filter_map(|id| self.streams.get(&id)?.store.get(name));
+        held.map(|object| object.uid().to_owned()).collect::<HashSet<_>>().into_iter().collect()
+    }
+
+    /// Hides the objects with these UIDs, the latest first, until the watches have seen them go.
+    pub fn bury(&mut self, resource: &Resource, name: &Name, uids: &[&str], now: Instant) {
+        for id in self.covering(resource, name).into_iter().filter(|_| !uids.is_empty()) {
+            self.change(id, now, |stream, wakes| {
+                if let Some(change) = stream.store.bury(name, uids, now) {
+                    stream.publish(&change, None, wakes);
+                }
+            });
+        }
+    }
+
+    pub fn stream_stats(&self) -> impl Iterator<Item = StreamStats> {
+        self.streams.values().map(|stream| StreamStats {
+            resource: stream.target.resource.clone(),
+            objects: stream.store.len(),
+            bytes: stream.bytes(),
+        })
+    }
+
+    fn covering(&self, resource: &Resource, name: &Name) -> Vec<StreamId> {
+        let streams = self.streams_of.get(&family(resource)).into_iter().flatten();
+        let covering = streams.filter(|(target, _)| target.covers(name.namespace())).map(|(_, id)| *id);
+        covering.filter(|id| self.streams.get(id).is_some_and(Stream::takes_writes)).collect()
+    }
+
+    fn change(&mut self, id: StreamId, now: Instant, change: impl FnOnce(&mut Stream, &mut Wakes)) -> bool {
+        let mut wakes = Wakes::new();
+        if let Some(stream) = self.streams.get_mut(&id) {
+            change(stream, &mut wakes);
+        }
+        self.deliver(wakes, now)
+    }
+
+    /// A handler is charged only for the watches that it may read.
+    fn charged_to(&self, handler: HandlerId) -> impl Iterator<Item = &StreamId> {
+        let streams = self.handlers.get(&handler).into_iter().flat_map(|handler| &handler.streams);
+        streams.filter(move |id| {
+            self.streams.get(id).and_then(|s| s.users.get(&handler)).is_some_and(|u| u.access.is_ok())
+        })
+    }
+
+    /// A watch may grow while any handler that may read it has room, so a full one harms no other.
+    fn check_size(&mut self, id: StreamId) -> Result<()> {
+        let Some(stream) = self.streams.get(&id).filter(|stream| stream.bytes() > stream.cleared_bytes) else {
+            return Ok(());
+        };
+        let weigh = |streams: &mut dyn Iterator<Item = &StreamId>| -> usize {
+            streams.filter_map(|id| self.streams.get(id)).map(Stream::bytes).sum()
+        };
+        let free = self.capacity.total_cache_bytes.saturating_sub(weigh(&mut self.streams.keys()));
+        let mut bound = format!("{} (--max-cache-bytes)", show_bytes(self.capacity.cache_bytes));
+        let room = self.openers(id).find_map(|opener| {
+            let own_room = self.capacity.cache_bytes.checked_sub(weigh(&mut self.charged_to(opener)))?;
+            bound = "its tenant's share (--max-total-cache-bytes)".into();
+            let tenant = &self.handlers.get(&opener)?.tenant;
+            let siblings = self.handlers.iter().filter(|(_, handler)| handler.tenant == *tenant);
+            let held: HashSet<&StreamId> = siblings.flat_map(|(sibling, _)| self.charged_to(*sibling)).collect();
+            Some(own_room.min(free.checked_sub(weigh(&mut held.into_iter()))? / 2))
+        });
+        let cleared = stream.bytes() + room.unwrap_or(0).min(GROWTH_STEP);
+        if room.is_none() && self.openers(id).next().is_some() {
+            return Err(Error::limit(format!(
+                "caching {} would take the handler's cache past {bound}. Read with metadataOnly, narrow the \
+                 Handler's namespaces, or raise that flag",
+                stream.target
+            )));
+        }
+        self.streams.entry(id).and_modify(|stream| stream.cleared_bytes = cleared);
+        Ok(())
+    }
+}

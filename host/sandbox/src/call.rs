@@ -1,0 +1,158 @@
+//! The seam between a guest and everything else.
+
+use std::sync::LazyLock;
+use std::time::{Duration, Instant, SystemTime};
+
+use bytes::Bytes;
+use futures::future::BoxFuture;
+
+pub trait Host: Send + Sync + 'static {
+    /// The reply to a clock, to `Seed` and to `Output` must be ready at once.
+    fn call(&self, call: Call) -> BoxFuture<'_, Reply>;
+
+    /// Whether the host as a whole can spare so many more bytes of guest memory, until the run ends.
+    fn reserve_memory(&self, bytes: usize) -> bool;
+}
+
+#[derive(Clone, Debug)]
+pub struct Kind {
+    pub api_version: String,
+    pub kind: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct ObjectRef {
+    pub kind: Kind,
+    pub namespace: Option<String>,
+    pub name: String,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Level {
+    Debug,
+    Info,
+    Warn,
+    Error,
+}
+
+pub type HttpRequest = http::Request<Bytes>;
+pub type HttpResponse = http::Response<Bytes>;
+
+type Json = String;
+type Fields = Vec<(String, String)>;
+
+/// The functions of the WIT world, and then what WASI needs.
+#[derive(Debug)]
+pub enum Call {
+    Get {
+        target: ObjectRef,
+        options: Option<Json>,
+    },
+    List {
+        kind: Kind,
+        options: Option<Json>,
+    },
+    Apply {
+        object: Json,
+        options: Option<Json>,
+    },
+    Create {
+        object: Json,
+        options: Option<Json>,
+    },
+    Patch {
+        target: ObjectRef,
+        body: Json,
+        options: Option<Json>,
+    },
+    Delete {
+        target: ObjectRef,
+        options: Option<Json>,
+    },
+    Post {
+        target: ObjectRef,
+        subresource: String,
+        body: Json,
+    },
+    Prune {
+        kind: Kind,
+    },
+    SetStatus {
+        status: Json,
+    },
+    SetCondition {
+        condition: Json,
+    },
+    RemoveCondition {
+        condition_type: String,
+    },
+    RequeueAfter {
+        delay: Duration,
+    },
+    Event {
+        warning: bool,
+        reason: String,
+        message: String,
+    },
+    Log {
+        level: Level,
+        message: String,
+        fields: Fields,
+    },
+    Count {
+        name: String,
+        labels: Fields,
+        by: f64,
+    },
+    Gauge {
+        name: String,
+        labels: Fields,
+        value: f64,
+    },
+    Http(Box<HttpRequest>),
+    /// A line of standard output or standard error.
+    Output {
+        stream: &'static str,
+        line: String,
+    },
+    WallClock,
+    MonotonicClock,
+    /// All of a run's randomness grows from this.
+    Seed,
+}
+
+#[derive(Clone, Debug)]
+pub struct CallError {
+    pub reason: String,
+    pub message: String,
+    pub status: Option<Json>,
+}
+
+#[derive(Debug)]
+pub enum Reply {
+    Done,
+    Object(Option<Json>),
+    Objects(Vec<Json>),
+    Refs(Vec<ObjectRef>),
+    Http(Box<HttpResponse>),
+    Time(Duration),
+    Seed([u8; 32]),
+    Error(CallError),
+}
+
+impl Call {
+    /// This machine's answer, if the call is for a clock or for randomness.
+    pub fn ambient_reply(&self) -> Option<Reply> {
+        static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+        match self {
+            Self::WallClock => Some(Reply::Time(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default())),
+            // Go's runtime takes a reading of zero for a broken clock.
+            Self::MonotonicClock => Some(Reply::Time(START.elapsed() + Duration::from_secs(1))),
+            Self::Seed => {
+                let mut seed = [0; 32];
+                getrandom::fill(&mut seed).ok().map(|()| Reply::Seed(seed))
+            }
+            _ => None,
+        }
+    }
+}

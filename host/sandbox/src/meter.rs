@@ -1,0 +1,127 @@
+//! Shares the processor between guests, and counts what each one uses.
+//!
+//! A guest yields at every tick. To go on it needs one of its tenant's turns and, once it has run for
+//! long, one of a few turns that all long runs share. A short run so never waits behind many long ones.
+
+use std::future::poll_fn;
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::task::Poll;
+use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
+
+use rustix::time::{ClockId, clock_gettime};
+use tokio::sync::Semaphore;
+use wasmtime::Engine;
+
+const TICK: Duration = Duration::from_millis(2);
+const LONG_RUN: Duration = Duration::from_millis(10);
+
+/// One tenant's share of the threads that run guests.
+pub struct Turns(Semaphore);
+
+#[derive(Default)]
+struct Activity {
+    executing: AtomicUsize,
+    /// Whether a guest has executed since the last tick.
+    recent: AtomicBool,
+    ticker_parked: AtomicBool,
+    stopped: AtomicBool,
+}
+
+pub(crate) struct Processor {
+    engine: Engine,
+    threads: usize,
+    long_runs: Semaphore,
+    activity: Arc<Activity>,
+    ticker: Thread,
+}
+
+/// The CPU time of one run.
+#[derive(Default)]
+pub(crate) struct Meter(AtomicU64);
+
+impl Meter {
+    pub fn used(&self) -> Duration {
+        Duration::from_nanos(self.0.load(Relaxed))
+    }
+}
+
+fn thread_cpu_time() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
+}
+
+/// Ticks only while guests execute, so that an idle host never wakes.
+fn tick(engine: &Engine, activity: &Activity) {
+    while !activity.stopped.load(SeqCst) {
+        thread::sleep(TICK);
+        engine.increment_epoch();
+        if !activity.recent.swap(false, SeqCst) {
+            activity.ticker_parked.store(true, SeqCst);
+            if activity.executing.load(SeqCst) == 0 {
+                thread::park();
+            }
+            activity.ticker_parked.store(false, SeqCst);
+        }
+    }
+}
+
+impl Processor {
+    pub fn start(engine: Engine, threads: usize) -> std::io::Result<Arc<Self>> {
+        let activity = Arc::<Activity>::default();
+        let (ticked, watched) = (engine.clone(), activity.clone());
+        let ticker = thread::Builder::new().name("epoch".into()).spawn(move || tick(&ticked, &watched))?;
+        Ok(Arc::new(Self {
+            engine,
+            threads,
+            long_runs: Semaphore::new(threads),
+            activity,
+            ticker: ticker.thread().clone(),
+        }))
+    }
+
+    pub fn turns(&self) -> Turns {
+        Turns(Semaphore::new(self.threads))
+    }
+
+    /// Drives a guest one slice at a time.
+    pub async fn drive<T>(&self, guest: impl Future<Output = T>, turns: &Turns, meter: &Meter, deadline: Instant) -> T {
+        let mut guest = pin!(guest);
+        loop {
+            let turn = turns.0.acquire().await;
+            let long_turn = if meter.used() > LONG_RUN { Some(self.long_runs.acquire().await) } else { None };
+            if Instant::now() >= deadline {
+                // So that a guest woken at its deadline traps where it slept.
+                self.engine.increment_epoch();
+            }
+            let slice = poll_fn(|context| Poll::Ready(self.measure(meter, || guest.as_mut().poll(context)))).await;
+            drop((turn, long_turn));
+            match slice {
+                Poll::Ready(output) => return output,
+                Poll::Pending => futures::pending!(),
+            }
+        }
+    }
+
+    fn measure<T>(&self, meter: &Meter, slice: impl FnOnce() -> T) -> T {
+        self.activity.executing.fetch_add(1, SeqCst);
+        self.activity.recent.store(true, SeqCst);
+        if self.activity.ticker_parked.load(SeqCst) {
+            self.ticker.unpark();
+        }
+        let before = thread_cpu_time();
+        let output = slice();
+        meter.0.fetch_add(thread_cpu_time().saturating_sub(before).as_nanos() as u64, Relaxed);
+        self.activity.executing.fetch_sub(1, SeqCst);
+        output
+    }
+}
+
+impl Drop for Processor {
+    fn drop(&mut self) {
+        self.activity.stopped.store(true, SeqCst);
+        self.ticker.unpark();
+    }
+}

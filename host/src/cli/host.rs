@@ -1,0 +1,203 @@
+//! What `run`, `serve` and `dev` share: the servers, the election, and a clean end.
+
+use std::path::Path;
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use clap::{ArgAction, Args};
+use http::StatusCode;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use trimtab_core::Name;
+use trimtab_core::text::{is_dns_label, is_dns_name};
+use trimtab_core::units::{duration, show_duration};
+
+use super::flags::Bounds;
+use crate::cluster::Connection;
+use crate::cluster::lease::{Fence, Timing};
+use crate::engine::Mode;
+use crate::supervisor::{Election, Loader};
+use crate::telemetry::server::{self, Routes};
+
+#[derive(Args)]
+#[command(next_help_heading = "Host")]
+pub struct HostFlags {
+    /// Where to serve /metrics, or 0 for nowhere [default: :8080]
+    #[arg(long, value_name = "ADDRESS")]
+    metrics_bind_address: Option<String>,
+    /// Where to serve /healthz and /readyz, or 0 for nowhere [default: :8081]
+    #[arg(long, value_name = "ADDRESS")]
+    health_probe_bind_address: Option<String>,
+    /// Run handlers only while this replica holds a Lease
+    #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_value = "false", default_missing_value = "true", hide_possible_values = true, value_name = "BOOL")]
+    leader_elect: bool,
+    /// The Lease's name [default: trimtab, followed under run and dev by the modules' names]
+    #[arg(long, value_name = "NAME")]
+    leader_election_id: Option<String>,
+    /// The Lease's namespace [default: the kubeconfig's, or the Pod's]
+    #[arg(long, value_name = "NAME")]
+    leader_election_namespace: Option<String>,
+    /// How long a rival waits before it takes a Lease that is not renewed
+    #[arg(long, value_name = "TIME", default_value = "15s", value_parser = duration)]
+    leader_elect_lease_duration: Duration,
+    /// How long after its last renewal the leader may start a write
+    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = duration)]
+    leader_elect_renew_deadline: Duration,
+    /// How often the Lease is renewed, or asked for
+    #[arg(long, value_name = "TIME", default_value = "2s", value_parser = duration)]
+    leader_elect_retry_period: Duration,
+    /// How long runs under way may go on after SIGTERM
+    #[arg(long, value_name = "TIME", default_value = "30s", value_parser = duration)]
+    drain_timeout: Duration,
+    #[command(flatten)]
+    pub bounds: Bounds,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Run,
+    Serve,
+    Dev,
+}
+
+pub struct Signals([Signal; 2]);
+
+impl Signals {
+    pub fn listen() -> Result<Self> {
+        Ok(Self([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]))
+    }
+
+    pub async fn next(&mut self) {
+        let [terminate, interrupt] = &mut self.0;
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    }
+
+    /// Gives `None` if a signal comes first.
+    pub async fn unless_stopped<T>(&mut self, work: impl Future<Output = Result<T>>) -> Result<Option<T>> {
+        tokio::select! {
+            biased;
+            () = self.next() => Ok(None),
+            result = work => result.map(Some),
+        }
+    }
+}
+
+pub struct Host<'a> {
+    pub loader: Arc<Loader>,
+    /// What /readyz says.
+    pub ready: Arc<AtomicBool>,
+    flags: &'a HostFlags,
+    connection: &'a Connection,
+    fence: Option<Arc<Fence>>,
+}
+
+impl HostFlags {
+    pub async fn start<'a>(
+        &'a self,
+        connection: &'a Connection,
+        purpose: Purpose,
+        cache_dir: &Path,
+    ) -> Result<Host<'a>> {
+        if self.leader_elect_retry_period >= self.leader_elect_renew_deadline
+            || self.leader_elect_renew_deadline >= self.leader_elect_lease_duration
+        {
+            bail!(
+                "--leader-elect-retry-period must be less than --leader-elect-renew-deadline, and that less than --leader-elect-lease-duration"
+            );
+        }
+        // Each watch and each loaded module holds a file descriptor.
+        let files = getrlimit(Resource::Nofile);
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum.map(|most| most.min(1 << 20)), ..files });
+
+        let fence = self.leader_elect.then(Arc::<Fence>::default);
+        let loader = self.bounds.loader(
+            connection.api.fenced(fence.clone()),
+            Mode::Live,
+            cache_dir,
+            purpose == Purpose::Serve,
+        )?;
+        let ready = Arc::new(AtomicBool::new(false));
+        let (engine, is_ready) = (loader.engine.clone(), ready.clone());
+        let metrics: Routes =
+            Arc::new(move |path| (path == "/metrics").then(|| (StatusCode::OK, engine.snapshot().render())));
+        let probes: Routes = Arc::new(move |path| match path {
+            "/readyz" if !is_ready.load(Relaxed) => {
+                Some((StatusCode::SERVICE_UNAVAILABLE, "not ready; the log says why\n".into()))
+            }
+            "/readyz" | "/healthz" => Some((StatusCode::OK, "ok\n".into())),
+            _ => None,
+        });
+        for (what, flag, given, port, routes) in [
+            ("metrics", "--metrics-bind-address", &self.metrics_bind_address, 8080, metrics),
+            ("health probes", "--health-probe-bind-address", &self.health_probe_bind_address, 8081, probes),
+        ] {
+            match given {
+                Some(address) => server::serve(what, flag, address, routes).await?,
+                // On a desk these ports are often taken, and nobody else should reach them.
+                None if purpose == Purpose::Dev => {
+                    if server::serve(what, flag, &format!("127.0.0.1:{port}"), routes.clone()).await.is_err() {
+                        server::serve(what, flag, "127.0.0.1:0", routes).await?;
+                    }
+                }
+                None => server::serve(what, flag, &format!(":{port}"), routes).await?,
+            }
+        }
+        Ok(Host { loader, ready, flags: self, connection, fence })
+    }
+}
+
+impl Host<'_> {
+    /// `modules` name the Lease, unless a flag does.
+    pub fn election<'m>(&self, modules: impl Iterator<Item = &'m str>) -> Result<Election> {
+        let (flags, Some(fence)) = (self.flags, &self.fence) else { return Ok(Election::uncontested()) };
+        let mut modules: Vec<&str> = modules.collect();
+        modules.sort_unstable();
+        let name = flags.leader_election_id.clone().unwrap_or_else(|| [&["trimtab"], &modules[..]].concat().join("."));
+        let namespace = flags.leader_election_namespace.as_ref().unwrap_or(&self.connection.namespace);
+        if !is_dns_name(&name) || !is_dns_label(namespace) {
+            bail!("{namespace}/{name} cannot name a Lease. Set --leader-election-id and --leader-election-namespace");
+        }
+        let timing = Timing {
+            duration: flags.leader_elect_lease_duration,
+            renew_deadline: flags.leader_elect_renew_deadline,
+            retry_period: flags.leader_elect_retry_period,
+        };
+        Ok(Election::on_lease(&self.connection.api, Name::new(namespace, &name), timing, fence.clone()))
+    }
+
+    /// Does `work` until it fails, the Lease is lost or a signal comes. After a signal, runs under way may finish.
+    pub async fn supervise(
+        &self,
+        mut election: Election,
+        signals: &mut Signals,
+        work: impl Future<Output = Result<()>>,
+    ) -> Result<()> {
+        let engine = &self.loader.engine;
+        let stop = async {
+            signals.next().await;
+            tracing::info!("stopping; waiting for runs under way");
+            tokio::select! {
+                () = engine.drain() => {}
+                () = signals.next() => tracing::warn!("stopping at once"),
+                () = tokio::time::sleep(self.flags.drain_timeout) => {
+                    tracing::warn!("runs are still under way after {}; stopping all the same", show_duration(self.flags.drain_timeout));
+                }
+            }
+        };
+        let mut work = pin!(work);
+        let ended = tokio::select! {
+            () = stop => Ok(()),
+            lost = election.contest() => Err(lost),
+            failed = &mut work => failed,
+        };
+        engine.stop();
+        election.resign().await;
+        ended
+    }
+}

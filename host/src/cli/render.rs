@@ -1,0 +1,106 @@
+//! `trimtab render`.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow, bail};
+use serde_json::{Value, json};
+use trimtab_core::access::Scope;
+
+use super::flags::{Bounds, ModuleFlags};
+use super::once::Results;
+use super::print;
+use crate::cluster::offline::Offline;
+use crate::engine::Mode;
+use crate::yaml;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Output {
+    Yaml,
+    Json,
+}
+
+#[derive(clap::Args)]
+pub struct Render {
+    /// The .wasm file to run
+    #[arg(value_name = "MODULE")]
+    path: PathBuf,
+    /// YAML or JSON files of objects and CRDs, folders of them, or - for standard input
+    #[arg(short = 'f', long = "filename", required = true, num_args = 1.., value_name = "FILE")]
+    files: Vec<PathBuf>,
+    #[arg(short, long, default_value = "yaml")]
+    output: Output,
+    /// The namespace of objects that name none
+    #[arg(short, long, default_value = "default", value_name = "NAME")]
+    namespace: String,
+    #[command(flatten)]
+    module: ModuleFlags,
+    #[command(flatten)]
+    bounds: Bounds,
+}
+
+fn is_crd(object: &Value) -> bool {
+    object["kind"] == "CustomResourceDefinition"
+}
+
+/// A file, or the YAML and JSON files in a folder.
+fn expand(path: &Path) -> Result<Vec<PathBuf>> {
+    if !path.is_dir() {
+        return Ok(vec![path.into()]);
+    }
+    let mut files: Vec<PathBuf> = std::fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<Result<_>>()?;
+    files.retain(|file| {
+        file.extension().is_some_and(|extension| ["yaml", "yml", "json"].iter().any(|known| extension == *known))
+    });
+    files.sort();
+    Ok(files)
+}
+
+impl Render {
+    pub async fn execute(self, cache_dir: &Path) -> Result<()> {
+        Scope::of(std::slice::from_ref(&self.namespace))?;
+        let mut given: Vec<(String, Value)> = Vec::new();
+        for file in self.files.iter().map(|path| expand(path)).collect::<Result<Vec<_>>>()?.concat() {
+            let place = |at: usize| format!("object {} of {}", at + 1, yaml::shown(&file));
+            given.extend(yaml::read_objects(&file)?.into_iter().enumerate().map(|(at, object)| (place(at), object)));
+        }
+        let (cluster, results) = (Offline::new(), Arc::new(Results::default()));
+        let local = self.module.local(self.bounds.loader(
+            cluster.api(),
+            Mode::Offline(results.clone()),
+            cache_dir,
+            false,
+        )?)?;
+        let module = local.load(&self.path).await?;
+        given
+            .iter()
+            .map(|(_, object)| object)
+            .filter(|object| is_crd(object))
+            .chain(&module.crds)
+            .for_each(|crd| cluster.define(crd));
+        for (place, object) in given {
+            cluster.load(object, &self.namespace).map_err(|why| anyhow!("cannot use {place}: {why}"))?;
+        }
+        let plan = local.plan(&module, &Scope::Cluster, None).await?;
+        let ended = results.await_end(&local.loader.engine, &[local.deploy(plan)]).await;
+        if ended.is_ok() && results.is_empty() {
+            let kinds: Vec<&str> =
+                module.program.controllers.iter().map(|controller| controller.kind.as_str()).collect();
+            tracing::warn!("nothing ran: the files hold no {} that the module selects", kinds.join(" or "));
+        }
+        if let (Err(error), true) = (&ended, results.is_empty()) {
+            bail!("{error:#}. For render, pass a CRD with -f");
+        }
+
+        let mut objects = cluster.objects();
+        // Those that were given only taught us their kinds.
+        objects.retain(|object| {
+            !is_crd(object) || object["metadata"]["labels"][trimtab_core::write::OWNER_LABEL].is_string()
+        });
+        print(&match self.output {
+            Output::Yaml => yaml::write_all(&objects)?,
+            Output::Json => format!("{:#}\n", json!({"apiVersion": "v1", "kind": "List", "items": objects})),
+        })?;
+        ended
+    }
+}

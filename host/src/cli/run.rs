@@ -1,0 +1,90 @@
+//! `trimtab run`.
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use anyhow::{Result, bail};
+use futures::future::select_all;
+
+use super::dry_run;
+use super::flags::{ClusterFlags, ModuleFlags, ScopeFlags};
+use super::host::{HostFlags, Purpose, Signals};
+use crate::engine::{Deployment, Health};
+use crate::supervisor::{Local, LocalModule};
+
+#[derive(clap::Args)]
+pub struct Run {
+    /// The .wasm files to run
+    #[arg(required = true, value_name = "MODULE")]
+    modules: Vec<PathBuf>,
+    /// Run each key once, change nothing, and print what would change
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    scope: ScopeFlags,
+    #[command(flatten)]
+    module: ModuleFlags,
+    #[command(flatten)]
+    cluster: ClusterFlags,
+    #[command(flatten)]
+    host: HostFlags,
+}
+
+/// Refuses two modules of one name: they would share their marks and their field manager.
+pub async fn load_all(local: &Local, paths: &[PathBuf]) -> Result<Vec<LocalModule>> {
+    let mut modules: Vec<LocalModule> = Vec::new();
+    for path in paths {
+        let module = local.load(path).await?;
+        if let Some(twin) = modules.iter().position(|known| known.name() == module.name()) {
+            bail!(
+                "{} and {} are both the module {}. Pass one of them",
+                paths[twin].display(),
+                path.display(),
+                module.name()
+            );
+        }
+        modules.push(module);
+    }
+    Ok(modules)
+}
+
+impl Run {
+    pub async fn execute(self, cache_dir: &Path) -> Result<()> {
+        let connection = self.cluster.connect().await?;
+        let scope = self.scope.scope(&connection.namespace)?;
+        if self.dry_run {
+            let local =
+                |mode| self.module.local(self.host.bounds.loader(connection.api.clone(), mode, cache_dir, false)?);
+            return dry_run::execute(local, &self.modules, &scope).await;
+        }
+        let mut signals = Signals::listen()?;
+        let host = self.host.start(&connection, Purpose::Run, cache_dir).await?;
+        let local = self.module.local(host.loader.clone())?;
+        let prepare = async {
+            let mut plans = Vec::new();
+            for module in load_all(&local, &self.modules).await? {
+                plans.push(local.plan(&module, &scope, None).await?);
+            }
+            Ok(plans)
+        };
+        let Some(plans) = signals.unless_stopped(prepare).await? else { return Ok(()) };
+        let election = host.election(plans.iter().map(|plan| plan.program.descriptor.name.as_str()))?;
+        let leadership = election.leadership();
+        let work = async {
+            // A standby is ready, or a rolling update would never get past the old leader.
+            host.ready.store(!leadership.leads(), Relaxed);
+            leadership.won().await;
+            let deployments: Vec<Deployment> = plans.into_iter().map(|plan| local.deploy(plan)).collect();
+            report_readiness(&deployments, &host.ready).await
+        };
+        host.supervise(election, &mut signals, work).await
+    }
+}
+
+async fn report_readiness(deployments: &[Deployment], ready: &AtomicBool) -> Result<()> {
+    let mut changes: Vec<_> = deployments.iter().map(Deployment::changes).collect();
+    loop {
+        ready.store(deployments.iter().all(|deployment| deployment.health() == Health::Ready), Relaxed);
+        select_all(changes.iter_mut().map(|changes| Box::pin(changes.changed()))).await.0?;
+    }
+}

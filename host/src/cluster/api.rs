@@ -1,0 +1,135 @@
+//! The API server as one identity sees it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::Response;
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use kube::client::Body;
+use trimtab_core::access::{Request, Rule, Verb};
+use trimtab_core::{Error, reason};
+
+use super::ApiError;
+use super::lease::Fence;
+use super::transport::{Query, Transport};
+
+/// The API server gives up after 60 s.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(70);
+pub(super) const MAX_REPLY_BYTES: usize = 32 << 20;
+const ATTEMPTS: u32 = 3;
+
+/// A ServiceAccount to impersonate. Its name is never empty, which would mean the host itself.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Account {
+    pub namespace: String,
+    pub name: String,
+}
+
+impl std::fmt::Display for Account {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "system:serviceaccount:{}:{}", self.namespace, self.name)
+    }
+}
+
+pub struct Reply {
+    pub body: String,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone)]
+pub struct Api {
+    transport: Arc<dyn Transport>,
+    account: Option<Account>,
+    fence: Option<Arc<Fence>>,
+    /// What the module declares, so that a refusal can name the whole missing rule.
+    declared: Arc<[Rule]>,
+}
+
+impl Api {
+    pub(super) fn new(transport: Arc<dyn Transport>) -> Self {
+        Self { transport, account: None, fence: None, declared: Arc::new([]) }
+    }
+
+    pub fn acting_as(&self, account: Option<Account>, declared: Vec<Rule>) -> Self {
+        Self { account, declared: declared.into(), ..self.clone() }
+    }
+
+    /// Starts no write while `fence` is closed.
+    pub fn fenced(&self, fence: Option<Arc<Fence>>) -> Self {
+        Self { fence, ..self.clone() }
+    }
+
+    pub fn account(&self) -> Option<&Account> {
+        self.account.as_ref()
+    }
+
+    pub(super) fn declared(&self) -> &[Rule] {
+        &self.declared
+    }
+
+    pub async fn send(&self, request: &Request) -> Result<Reply, ApiError> {
+        self.exchange(Query::Resource(request)).await
+    }
+
+    pub(super) async fn exchange(&self, query: Query<'_>) -> Result<Reply, ApiError> {
+        let whole = async {
+            let response = self.open(query).await?;
+            let warnings = response.headers().get_all(http::header::WARNING).iter().filter_map(warning_text).collect();
+            Ok(Reply { body: read(response).await?, warnings })
+        };
+        let late = |_| ApiError::no_reply(format!("it did not answer within {REQUEST_TIMEOUT:?}"));
+        tokio::time::timeout(REQUEST_TIMEOUT, whole).await.map_err(late)?
+    }
+
+    /// Returns a successful response with its body unread. Repeats only what is known to have had no effect.
+    pub(super) async fn open(&self, query: Query<'_>) -> Result<Response<Body>, ApiError> {
+        let request = if let Query::Resource(request) = query { Some(request) } else { None };
+        let is_write = request.is_some_and(|request| request.verb.is_write());
+        // An eviction's 429 is its answer.
+        let is_post = request.is_some_and(|request| request.verb == Verb::Create && request.subresource.is_some());
+        let mut attempt = 0;
+        loop {
+            attempt += 1;
+            if is_write && self.fence.as_ref().is_some_and(|fence| !fence.is_open()) {
+                return Err(ApiError::unsent(Error::unavailable("this replica no longer holds the lease")));
+            }
+            let response = match self.transport.send(query, self.account.as_ref()).await {
+                Ok(response) if response.status().is_success() => return Ok(response),
+                Ok(response) => response,
+                // A pooled connection may have been closed under us.
+                Err(_) if !is_write && attempt == 1 => continue,
+                Err(why) => return Err(ApiError::no_reply(why)),
+            };
+            let (code, pause) = (response.status().as_u16(), retry_after(&response));
+            match pause.filter(|_| code == 429 && !is_post && attempt < ATTEMPTS) {
+                Some(pause) => tokio::time::sleep(pause).await,
+                None => {
+                    return Err(ApiError::from_status(code, &read(response).await.unwrap_or_default(), request, self));
+                }
+            }
+        }
+    }
+}
+
+async fn read(response: Response<Body>) -> Result<String, ApiError> {
+    let body = Limited::new(response.into_body(), MAX_REPLY_BYTES).collect().await.map_err(|error| {
+        if error.is::<LengthLimitError>() {
+            let message = format!("the API server's reply is larger than {} MiB", MAX_REPLY_BYTES >> 20);
+            return ApiError::unsent(Error::new(reason::LIMIT_EXCEEDED, message));
+        }
+        ApiError::no_reply(format!("its reply was cut off: {error}"))
+    })?;
+    let body = Vec::from(body.to_bytes());
+    Ok(String::from_utf8(body).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
+}
+
+fn retry_after(response: &Response<Body>) -> Option<Duration> {
+    let seconds: u64 = response.headers().get(http::header::RETRY_AFTER)?.to_str().ok()?.parse().ok()?;
+    Some(Duration::from_secs(seconds.min(10)))
+}
+
+/// The quoted text of `299 - "text"`.
+fn warning_text(header: &http::HeaderValue) -> Option<String> {
+    let header = String::from_utf8_lossy(header.as_bytes());
+    serde_json::from_str(&header[header.find('"')?..]).ok()
+}

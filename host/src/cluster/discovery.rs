@@ -1,0 +1,105 @@
+//! Finds the resource behind a kind. What a cluster serves is no secret, so all handlers share the answers.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde::Deserialize;
+use trimtab_core::resource::{base_path, check_kind};
+use trimtab_core::{Error, Resource, Result, json};
+
+use super::Api;
+use super::errors::unknown_kind;
+use super::transport::Query;
+
+#[derive(Deserialize)]
+struct ResourceList {
+    resources: Vec<Entry>,
+}
+
+#[derive(Deserialize)]
+struct Entry {
+    name: String,
+    kind: String,
+    namespaced: bool,
+    #[serde(default)]
+    verbs: Vec<String>,
+}
+
+/// Only what exists is remembered, so a guest cannot fill it, and a new CRD is found at the next try.
+#[derive(Default)]
+pub struct Discovery(Mutex<HashMap<String, Vec<Arc<Resource>>>>);
+
+async fn document<T: serde::de::DeserializeOwned>(api: &Api, path: &str) -> Result<Option<T>> {
+    match api.exchange(Query::Discovery(path)).await {
+        Ok(reply) => {
+            json::parse(&reply.body).map(Some).map_err(|why| Error::unavailable(format!("cannot read {path}: {why}")))
+        }
+        Err(failure) if failure.code == 404 => Ok(None),
+        Err(failure) => Err(failure.into()),
+    }
+}
+
+async fn served(api: &Api, api_version: &str) -> Result<Vec<Arc<Resource>>> {
+    let entries =
+        document(api, &base_path(api_version)).await?.map_or_else(Vec::new, |list: ResourceList| list.resources);
+    let resource = |entry: &Entry| Resource {
+        api_version: api_version.into(),
+        kind: entry.kind.clone(),
+        plural: entry.name.clone(),
+        namespaced: entry.namespaced,
+        has_status: entries.iter().any(|other| other.name.strip_suffix("/status") == Some(&entry.name)),
+        watchable: entry.verbs.iter().any(|verb| verb == "watch"),
+    };
+    Ok(entries.iter().filter(|entry| !entry.name.contains('/')).map(resource).map(Arc::new).collect())
+}
+
+impl Discovery {
+    pub fn cached(&self, api_version: &str, kind: &str) -> Option<Arc<Resource>> {
+        self.0.lock().get(api_version)?.iter().find(|resource| resource.kind == kind).cloned()
+    }
+
+    pub async fn resolve(&self, api: &Api, api_version: &str, kind: &str) -> Result<Arc<Resource>> {
+        if let Some(resource) = self.cached(api_version, kind) {
+            return Ok(resource);
+        }
+        check_kind(api_version, kind)?;
+        let resources = served(api, api_version).await?;
+        let found = resources.iter().find(|resource| resource.kind == kind).cloned();
+        if !resources.is_empty() {
+            self.0.lock().insert(api_version.into(), resources);
+        }
+        found.ok_or_else(|| unknown_kind(&format!("{api_version} {kind}")))
+    }
+
+    /// A CRD has changed or gone.
+    pub fn forget(&self, api_version: &str) {
+        self.0.lock().remove(api_version);
+    }
+
+    /// The resources that a person may mean by `Kind`, `plural` or either with `.group`.
+    pub async fn search(api: &Api, text: &str) -> Result<Vec<Arc<Resource>>> {
+        let (name, group) = text.split_once('.').map_or((text, None), |(name, group)| (name, Some(group)));
+        let groups: serde_json::Value = document(api, "/apis").await?.unwrap_or_default();
+        let groups = groups["groups"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter(|entry| group.is_none_or(|group| entry["name"] == group));
+        let mut found: Vec<Arc<Resource>> = Vec::new();
+        let versions = groups
+            .flat_map(|entry| entry["versions"].as_array())
+            .flatten()
+            .filter_map(|version| version["groupVersion"].as_str());
+        for api_version in group.is_none().then_some("v1").into_iter().chain(versions) {
+            // An aggregated API that is down must not hide the rest.
+            for resource in served(api, api_version).await.unwrap_or_default() {
+                let named = resource.kind.eq_ignore_ascii_case(name) || resource.plural.eq_ignore_ascii_case(name);
+                if named && !found.iter().any(|known| known.same_objects(&resource)) {
+                    found.push(resource);
+                }
+            }
+        }
+        Ok(found)
+    }
+}

@@ -1,0 +1,31 @@
+//! The only code that talks to the API server. It knows nothing of guests or runs.
+
+mod api;
+pub mod builtin;
+mod discovery;
+mod errors;
+pub mod events;
+pub mod lease;
+pub mod offline;
+pub mod review;
+mod transport;
+pub mod watch;
+
+pub use api::{Account, Api, Reply};
+pub use discovery::Discovery;
+pub use errors::ApiError;
+pub use transport::{Connection, connect};
+
+/// The time now, as Kubernetes writes a `Time`.
+pub fn timestamp() -> String {
+    format!("{:.0}", jiff::Timestamp::now())
+}
+
+/// The time now, as Kubernetes writes a `MicroTime`.
+fn micro_timestamp() -> String {
+    format!("{:.6}", jiff::Timestamp::now())
+}
+
+fn hostname() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}

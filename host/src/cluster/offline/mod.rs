@@ -1,0 +1,91 @@
+//! An API server in memory, just good enough for `render`: it stores and merges, and neither defaults nor validates.
+
+mod merge;
+mod objects;
+
+use std::sync::Arc;
+
+use futures::future::BoxFuture;
+use http::Response;
+use kube::client::Body;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use trimtab_core::Resource;
+use trimtab_core::access::Verb;
+use trimtab_core::resource::base_path;
+
+use super::transport::{Query, Transport};
+use super::{Account, Api, builtin};
+use objects::{Objects, Refusal};
+
+pub struct Offline {
+    resources: Mutex<Vec<Arc<Resource>>>,
+    objects: Mutex<Objects>,
+}
+
+impl Offline {
+    /// Knows the built-in kinds, and holds nothing.
+    pub fn new() -> Arc<Self> {
+        Arc::new(Self { resources: Mutex::new(builtin::all().to_vec()), objects: Mutex::default() })
+    }
+
+    pub fn define(&self, crd: &Value) {
+        self.resources.lock().extend(builtin::defined_by(crd));
+    }
+
+    pub fn api(self: &Arc<Self>) -> Api {
+        Api::new(self.clone())
+    }
+
+    /// Stores an object as it is given, in `namespace` if it needs one and names none.
+    pub fn load(&self, object: Value, namespace: &str) -> Result<(), String> {
+        let (Some(api_version), Some(kind)) = (object["apiVersion"].as_str(), object["kind"].as_str()) else {
+            return Err("it is not a Kubernetes object: it needs an apiVersion and a kind".into());
+        };
+        let known = self
+            .resources
+            .lock()
+            .iter()
+            .find(|resource| resource.api_version == api_version && resource.kind == kind)
+            .cloned();
+        let resource =
+            known.ok_or_else(|| format!("{api_version} {kind} is not a known kind. Pass its CRD with -f too"))?;
+        self.objects.lock().load(&resource, object, namespace)
+    }
+
+    /// What is there now, in the order in which it came.
+    pub fn objects(&self) -> Vec<Value> {
+        self.objects.lock().all()
+    }
+
+    fn discover(&self, path: &str) -> Result<Value, Refusal> {
+        let resources = self.resources.lock();
+        let served = resources.iter().filter(|resource| base_path(&resource.api_version) == path);
+        let entries = served.flat_map(|resource| {
+            let names = [Some(resource.plural.clone()), resource.has_status.then(|| format!("{}/status", resource.plural))];
+            let entry = |name| json!({"name": name, "kind": resource.kind, "namespaced": resource.namespaced, "verbs": ["watch"]});
+            names.into_iter().flatten().map(entry)
+        });
+        Ok(json!({"resources": entries.collect::<Vec<_>>()}))
+    }
+}
+
+impl Transport for Offline {
+    fn send<'a>(&'a self, query: Query<'a>, _: Option<&'a Account>) -> BoxFuture<'a, Result<Response<Body>, String>> {
+        let answer = match query {
+            // Only the engine writes here, and it lays its own writes over its caches.
+            Query::Resource(request) if request.verb == Verb::Watch => return Box::pin(std::future::pending()),
+            Query::Resource(request) => self.objects.lock().serve(request),
+            Query::Discovery(path) => self.discover(path),
+        };
+        let (code, body) = match answer {
+            Ok(body) => (200, body),
+            Err(Refusal { code, reason, message }) => (
+                code,
+                json!({"kind": "Status", "code": code, "reason": reason, "message": message, "details": {"name": ""}}),
+            ),
+        };
+        let response = Response::builder().status(code).body(body.to_string().into_bytes().into());
+        Box::pin(std::future::ready(response.map_err(|error| error.to_string())))
+    }
+}

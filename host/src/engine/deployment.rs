@@ -1,0 +1,309 @@
+//! Installs a handler, swaps its plan, pauses it and removes it.
+//!
+//! Invariant: a controller's queue, and the watches that it may still read, outlive a swap.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use tokio::sync::watch;
+use tokio_util::task::AbortOnDropHandle;
+use trimtab_core::access::{Gate, PatchType, Request, Verb};
+use trimtab_core::cache::{Target, Unreadable};
+use trimtab_core::{ControllerId, Error, Resource, Result, StreamId, Tenant, reason};
+
+use super::handler::{Controller, Handler, Installation};
+use super::{ControllerPlan, Engine, Locked, Plan};
+use crate::cluster::watch::pause_after;
+use crate::telemetry::metrics::ControllerMetrics;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Health {
+    Starting,
+    /// Every controller sees its primaries.
+    Ready,
+    Blocked(Error),
+}
+
+/// One installed handler. Dropping it removes the handler, and deletes nothing in the cluster.
+pub struct Deployment {
+    engine: Arc<Engine>,
+    handler: Arc<Handler>,
+    /// By name, kind and API version: a controller of another kind is another controller.
+    controllers: BTreeMap<[String; 3], ControllerId>,
+    current: Option<Current>,
+}
+
+struct Current {
+    installation: Arc<Installation>,
+    health: Arc<Mutex<Health>>,
+    _monitor: AbortOnDropHandle<()>,
+}
+
+/// The requests that the host makes for a controller must pass the gate like any other.
+fn check_primary(gate: &Gate, plan: &ControllerPlan, resource: &Arc<Resource>) -> Result<()> {
+    let patch = plan.primaries.finalizer.as_ref().map(|_| Verb::Patch(PatchType::Merge));
+    let namespace = gate.scope().spans(resource).first().copied().flatten();
+    let verbs = [Verb::Get, Verb::List, Verb::Watch].into_iter().chain(patch);
+    let needed: Vec<&str> = verbs.flat_map(Verb::rights).copied().collect();
+    gate.check_rights(&Request::collection(Verb::List, resource, namespace), &needed)?;
+    if !resource.watchable {
+        return Err(Error::refusal(
+            reason::NOT_DECLARED,
+            format!("{} cannot be watched, so it cannot be a primary kind", resource.kind),
+        ));
+    }
+    Ok(())
+}
+
+impl Engine {
+    pub fn deploy(self: &Arc<Self>, name: String, tenant: Tenant) -> Deployment {
+        let id = self.locked.lock().state.add_handler(tenant.clone());
+        let handler = Arc::new(Handler::new(self, id, name, tenant));
+        Deployment { engine: self.clone(), handler, controllers: BTreeMap::new(), current: None }
+    }
+
+    /// Refuses a plan that could never run, before it replaces one that does. A kind that cannot be
+    /// found now is left to be waited for.
+    pub async fn vet(&self, plan: &Plan) -> Result<()> {
+        let (api, gate) = (self.api.acting_as(plan.access.account.clone(), Vec::new()), plan.gate());
+        for controller in &plan.program.controllers {
+            let found = self.discovery.resolve(&api, &controller.api_version, &controller.kind);
+            if let Ok(Ok(resource)) = tokio::time::timeout(Duration::from_secs(5), found).await {
+                check_primary(&gate, controller, &resource)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Finds a controller's kind and starts its watches. From here on its keys run on `installation`.
+    async fn bind(
+        self: &Arc<Self>,
+        installation: &Arc<Installation>,
+        id: ControllerId,
+        plan: &ControllerPlan,
+    ) -> Result<Vec<StreamId>> {
+        let resource = self.discovery.resolve(&installation.api, &plan.api_version, &plan.kind).await?;
+        check_primary(&installation.gate, plan, &resource)?;
+        let finalizers = Request::collection(Verb::Update, &resource, None).subresource(Some("finalizers"));
+        let handler = &installation.handler;
+        self.change(|locked, now| {
+            if !locked.installations.get(&handler.id).is_some_and(|current| Arc::ptr_eq(current, installation)) {
+                return Err(Error::unavailable("the handler has been replaced"));
+            }
+            // An object that leaves a watch's selector is never seen again, and so could not be finalized.
+            let labels = if plan.primaries.finalizer.is_none() { plan.labels.as_str() } else { "" };
+            let targets = installation.gate.scope().spans(&resource).into_iter();
+            let targets =
+                targets.map(|namespace| Target { labels: labels.into(), ..Target::new(resource.clone(), namespace) });
+            let sources: Vec<StreamId> =
+                targets.map(|target| self.attach(locked, installation, &target)).collect::<Result<_>>()?;
+            let controller = Controller {
+                id,
+                installation: installation.clone(),
+                plan: plan.clone(),
+                blocks_deletion: installation.gate.declares("update", &finalizers),
+                resource,
+                metrics: ControllerMetrics::new(&plan.name, &handler.name),
+            };
+            locked.controllers.insert(id, Arc::new(controller));
+            locked.state.set_primaries(id, sources.clone(), plan.primaries.clone(), now);
+            locked.state.configure(id, plan.workers, plan.resync, now);
+            Ok(sources)
+        })
+    }
+
+    /// Binds the controllers, and then keeps `health` true and tells what blocks them.
+    async fn monitor(
+        self: Arc<Self>,
+        installation: Arc<Installation>,
+        ids: Vec<ControllerId>,
+        health: Arc<Mutex<Health>>,
+    ) {
+        let (handler, program) = (&installation.handler, &installation.plan.program);
+        let mut changes = handler.changed.subscribe();
+        let mut bound: Vec<Result<Vec<StreamId>>> = ids.iter().map(|_| Err(Error::unavailable(""))).collect();
+        for failures in 0.. {
+            for ((sources, id), plan) in
+                bound.iter_mut().zip(&ids).zip(&program.controllers).filter(|((sources, _), _)| sources.is_err())
+            {
+                *sources = self.bind(&installation, *id, plan).await;
+            }
+            let retry = tokio::time::sleep(pause_after(failures, Duration::from_secs(5)));
+            tokio::pin!(retry);
+            loop {
+                let now = self.health_of(handler, &bound);
+                let before = std::mem::replace(&mut *health.lock(), now.clone());
+                if before != now {
+                    self.announce(&installation, &ids, &before, &now);
+                    handler.changed.send_replace(());
+                }
+                tokio::select! {
+                    _ = changes.changed() => {}
+                    () = &mut retry, if bound.iter().any(Result::is_err) => break,
+                }
+            }
+        }
+    }
+
+    fn health_of(&self, handler: &Handler, bound: &[Result<Vec<StreamId>>]) -> Health {
+        let (locked, now, mut health) = (self.locked.lock(), Instant::now(), Health::Ready);
+        for sources in bound {
+            let sources = match sources {
+                Ok(sources) => sources,
+                Err(error) => return Health::Blocked(error.clone()),
+            };
+            for source in sources {
+                match locked.state.readable(handler.id, *source, now) {
+                    Ok(()) => {}
+                    Err(Unreadable::Pending) => health = Health::Starting,
+                    Err(Unreadable::Failed(error)) => return Health::Blocked(error),
+                }
+            }
+        }
+        health
+    }
+
+    fn announce(&self, installation: &Installation, ids: &[ControllerId], before: &Health, now: &Health) {
+        let handler = &installation.handler;
+        match now {
+            Health::Blocked(error) if error.refusal => {
+                handler.tell(error);
+                name_stranded(&self.locked.lock(), ids);
+            }
+            Health::Ready if matches!(before, Health::Blocked(_)) => {
+                tracing::info!(handler = handler.name, "handler recovered")
+            }
+            // An outage is told once by each watch, and not by every handler too.
+            Health::Blocked(error) if !self.locked.lock().controllers.contains_key(&ids[0]) => {
+                drop(handler.tell(error))
+            }
+            _ => {}
+        }
+    }
+}
+
+/// Names the objects that cannot be deleted while these controllers do not run.
+fn name_stranded(locked: &Locked, ids: &[ControllerId]) {
+    for controller in ids.iter().filter_map(|id| locked.controllers.get(id)) {
+        let Some(finalizer) = &controller.plan.primaries.finalizer else { continue };
+        let mut held = locked.state.finalized_by(controller.id);
+        held.sort_by_key(|object| !object.terminating());
+        let names: Vec<String> = held.iter().take(10).map(|object| object.name().to_string()).collect();
+        if !names.is_empty() {
+            tracing::warn!(
+                handler = controller.installation.handler.name,
+                "{} {} carry the finalizer {finalizer}, and are stranded if deleted while the handler cannot run: {}. To free \
+                 them without clean-up: trimtab release {} --finalizer {finalizer} -A",
+                held.len(),
+                controller.resource.plural,
+                names.join(", "),
+                controller.resource.qualified(),
+            );
+        }
+    }
+}
+
+impl Deployment {
+    /// Starts `plan`, or swaps it in. Runs under way finish on the old module.
+    pub fn install(&mut self, plan: Plan) {
+        let same_access = self.current.take_if(|current| current.installation.plan.access == plan.access);
+        let revoked = same_access.map(|current| current.installation.revoked.clone()).unwrap_or_default();
+        if let Some(Current { installation: old, .. }) = self.current.take() {
+            let same_reads =
+                (&old.plan.access.account, &old.plan.access.scope) == (&plan.access.account, &plan.access.scope);
+            self.revoke(&old, !same_reads);
+        }
+        let installation = Arc::new(Installation::new(&self.engine, self.handler.clone(), plan, revoked));
+        let program = &installation.plan.program;
+        let keys: Vec<[String; 3]> =
+            program.controllers.iter().map(|c| [&c.name, &c.kind, &c.api_version].map(String::clone)).collect();
+        self.remove_controllers(|key| !keys.contains(key));
+        let ids = self.engine.change(|locked, now| {
+            locked.installations.insert(self.handler.id, installation.clone());
+            let mut id_of = |key| {
+                let id = *self.controllers.entry(key).or_insert_with(|| locked.state.add_controller(self.handler.id));
+                // No run starts on the old plan from here on.
+                locked.state.configure(id, 0, Duration::MAX, now);
+                id
+            };
+            keys.into_iter().map(&mut id_of).collect()
+        });
+        let (module, version) = (&program.descriptor.name, &program.descriptor.version);
+        tracing::info!(handler = self.handler.name, module, version, digest = program.digest, "handler started");
+        let health = Arc::new(Mutex::new(Health::Starting));
+        let monitor = self.engine.io.spawn(self.engine.clone().monitor(installation.clone(), ids, health.clone()));
+        self.current = Some(Current { installation, health, _monitor: AbortOnDropHandle::new(monitor) });
+    }
+
+    /// Ends its runs' access and its reads, and keeps its queues.
+    pub fn pause(&mut self) {
+        if let Some(current) = self.current.take() {
+            let ids: Vec<ControllerId> = self.controllers.values().copied().collect();
+            if !self.engine.draining.is_cancelled() {
+                name_stranded(&self.engine.locked.lock(), &ids);
+            }
+            self.revoke(&current.installation, true);
+        }
+    }
+
+    pub fn plan(&self) -> Option<&Plan> {
+        self.current.as_ref().map(|current| &current.installation.plan)
+    }
+
+    pub fn health(&self) -> Health {
+        self.current.as_ref().map_or(Health::Starting, |current| current.health.lock().clone())
+    }
+
+    /// The refusals that the last runs of its keys met.
+    pub fn problems(&self) -> Vec<Error> {
+        self.handler.problems.lock().active()
+    }
+
+    /// Marked whenever `health` or `problems` may have changed.
+    pub fn changes(&self) -> watch::Receiver<()> {
+        self.handler.changed.subscribe()
+    }
+
+    /// Each controller whose kind has been found.
+    pub fn primaries(&self) -> Vec<(ControllerPlan, Arc<Resource>)> {
+        let locked = self.engine.locked.lock();
+        let bound = self.controllers.values().filter_map(|id| locked.controllers.get(id));
+        bound.map(|controller| (controller.plan.clone(), controller.resource.clone())).collect()
+    }
+
+    fn revoke(&self, installation: &Installation, and_reads: bool) {
+        installation.revoked.store(true, Ordering::SeqCst);
+        self.engine.change(|locked, now| {
+            self.controllers.values().for_each(|id| locked.state.configure(*id, 0, Duration::MAX, now));
+            if and_reads {
+                locked.installations.remove(&self.handler.id);
+                for stream in locked.state.detach_all(self.handler.id) {
+                    locked.release(self.handler.id, stream);
+                }
+            }
+        });
+    }
+
+    fn remove_controllers(&mut self, unwanted: impl Fn(&[String; 3]) -> bool) {
+        for (_, id) in self.controllers.extract_if(.., |key, _| unwanted(key)) {
+            let controller = self.engine.change(|locked, now| {
+                locked.state.remove_controller(id, now);
+                locked.controllers.remove(&id)
+            });
+            controller.inspect(|controller| controller.metrics.remove());
+            self.handler.problems.lock().forget_controller(id);
+            self.handler.drop_series(&self.engine, |series| series.forget_controller(id));
+        }
+    }
+}
+
+impl Drop for Deployment {
+    fn drop(&mut self) {
+        self.pause();
+        self.remove_controllers(|_| true);
+        self.engine.locked.lock().state.remove_handler(self.handler.id);
+    }
+}

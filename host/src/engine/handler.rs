@@ -1,0 +1,148 @@
+//! A handler's state, by lifetime: what outlives a swap, what one plan brings, and one controller of it.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use tokio::sync::watch;
+use trimtab_core::access::{Egress, Gate};
+use trimtab_core::cache::Doubts;
+use trimtab_core::series::Series;
+use trimtab_core::{ControllerId, Error, HandlerId, Key, Rate, Resource, Result, Tenant};
+
+use super::problems::Problems;
+use super::{ControllerPlan, Engine, Plan, Share};
+use crate::cluster::Api;
+use crate::cluster::events::Recorder;
+use crate::telemetry::metrics::ControllerMetrics;
+
+/// A request that would have to wait longer for the rate limit is refused at once.
+const LONGEST_THROTTLE: Duration = Duration::from_secs(30);
+const EVENT_RATE: u32 = 20;
+
+pub(super) struct Handler {
+    pub id: HandlerId,
+    pub name: String,
+    pub tenant: Tenant,
+    pub share: Arc<Share>,
+    pub problems: Mutex<Problems>,
+    pub series: Mutex<Series>,
+    pub doubts: Mutex<Doubts>,
+    pub events: Recorder,
+    pub event_rate: Mutex<Rate>,
+    pub log_rate: Mutex<Rate>,
+    /// Its health or its problems may have changed.
+    pub changed: watch::Sender<()>,
+}
+
+impl Handler {
+    pub fn new(engine: &Engine, id: HandlerId, name: String, tenant: Tenant) -> Self {
+        let log_rate = engine.settings.log_rate;
+        Self {
+            id,
+            name,
+            share: engine.share(&tenant),
+            tenant,
+            problems: Mutex::default(),
+            series: Mutex::default(),
+            doubts: Mutex::default(),
+            events: Recorder::default(),
+            event_rate: Mutex::new(Rate::new(EVENT_RATE, EVENT_RATE * 25)),
+            log_rate: Mutex::new(Rate::new(log_rate, log_rate.saturating_mul(10))),
+            changed: watch::Sender::new(()),
+        }
+    }
+
+    /// Takes one line from the handler's and the host's allowance.
+    pub fn may_log(&self, engine: &Engine) -> bool {
+        let now = Instant::now();
+        self.log_rate.lock().allows(now) && engine.log_rate.lock().allows(now)
+    }
+
+    /// Logs a refusal, unless it has been. Returns whether it did.
+    pub fn tell(&self, error: &Error) -> bool {
+        let is_news = self.problems.lock().is_news(&error.message, Instant::now());
+        if is_news {
+            tracing::warn!(handler = self.name, reason = error.reason, "{error}");
+        }
+        is_news
+    }
+
+    pub fn set_problems(&self, key: &Key, met: Vec<Error>) {
+        if self.problems.lock().set(key, met) {
+            self.changed.send_replace(());
+        }
+    }
+
+    /// Drops metric series, and gives their room back.
+    pub fn drop_series(&self, engine: &Engine, forget: impl FnOnce(&mut Series)) {
+        let mut series = self.series.lock();
+        let before = series.len();
+        forget(&mut series);
+        engine.series.lock().give_back(&self.tenant, before - series.len());
+    }
+}
+
+pub(super) struct Installation {
+    pub handler: Arc<Handler>,
+    pub plan: Plan,
+    pub api: Api,
+    pub gate: Gate,
+    pub egress: Egress,
+    pub tls: OnceLock<Result<Arc<rustls::ClientConfig>>>,
+    /// Shared with earlier plans of the same access, whose runs may still be under way.
+    pub revoked: Arc<AtomicBool>,
+    rate: Option<Mutex<Rate>>,
+}
+
+impl Installation {
+    pub fn new(engine: &Engine, handler: Arc<Handler>, plan: Plan, revoked: Arc<AtomicBool>) -> Self {
+        let descriptor = &plan.program.descriptor;
+        let declared = descriptor.rules.iter().chain(&descriptor.cluster_rules).cloned().collect();
+        Self {
+            handler,
+            api: engine.api.acting_as(plan.access.account.clone(), declared),
+            gate: plan.gate(),
+            egress: plan.egress(),
+            tls: OnceLock::new(),
+            revoked,
+            rate: plan.program.api_rate.map(|rate| Mutex::new(Rate::new(rate, rate.saturating_mul(2)))),
+            plan,
+        }
+    }
+
+    pub fn check_current(&self) -> Result<()> {
+        if self.revoked.load(Ordering::SeqCst) {
+            return Err(Error::unavailable("the handler was stopped, or its access changed, during this run"));
+        }
+        Ok(())
+    }
+
+    /// Waits for a place in the handler's request rate, and then in the host's.
+    pub async fn throttle(&self, engine: &Engine) -> Result<()> {
+        let rates = [(self.rate.as_ref(), "limits.apiRate"), (Some(&engine.api_rate), "--max-total-api-rate")];
+        for (rate, setting) in rates {
+            let Some(rate) = rate else { continue };
+            let wait = rate.lock().reserve(LONGEST_THROTTLE, Instant::now()).ok_or_else(|| {
+                Error::limit(format!(
+                    "requests would wait more than {LONGEST_THROTTLE:?} for their turn. Send fewer, or raise {setting}"
+                ))
+            })?;
+            if !wait.is_zero() {
+                tokio::time::sleep(wait).await;
+            }
+        }
+        self.check_current()
+    }
+}
+
+/// A controller whose primary kind has been found.
+pub(super) struct Controller {
+    pub id: ControllerId,
+    pub installation: Arc<Installation>,
+    pub plan: ControllerPlan,
+    pub resource: Arc<Resource>,
+    pub blocks_deletion: bool,
+    pub metrics: ControllerMetrics,
+}

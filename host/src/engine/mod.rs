@@ -1,0 +1,242 @@
+//! Runs handlers: keeps their watches fed, starts a task for each run, and answers its calls.
+//!
+//! It is the same under `run`, `serve`, `dev` and `render`, and does not know where handlers come from.
+//! Guests run on a runtime of their own, so that they cannot starve watches, writes or the lease.
+
+mod deployment;
+mod dispatch;
+mod egress;
+mod handler;
+mod plan;
+mod problems;
+mod run;
+mod scrape;
+mod streams;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use futures::future::BoxFuture;
+use parking_lot::Mutex;
+use tokio::runtime::Handle;
+use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::{AbortOnDropHandle, TaskTracker};
+use trimtab_core::descriptor::Descriptor;
+use trimtab_core::state::{Capacity, State};
+use trimtab_core::text::clip;
+use trimtab_core::{ControllerId, Error, HandlerId, Name, Object, Pool, Rate, Resource, StreamId, Tenant, reason};
+use trimtab_sandbox::{Call, Host, Limits, Module, Reply, Sandbox, Turns};
+
+pub use deployment::{Deployment, Health};
+pub use plan::{Access, ControllerPlan, Plan, Program};
+
+use crate::cluster::{Api, Discovery};
+
+/// Instances set aside for `describe`, beside those for runs.
+const DESCRIBE_SLOTS: usize = 16;
+const DESCRIBE_TIME: Duration = Duration::from_secs(10);
+const MAX_DESCRIPTOR_BYTES: usize = 8 << 20;
+
+#[derive(Clone)]
+pub struct Settings {
+    pub capacity: Capacity,
+    pub total_memory: usize,
+    pub total_api_rate: u32,
+    pub log_rate: u32,
+    pub total_log_rate: u32,
+    pub series: usize,
+    pub total_series: usize,
+    pub watch_timeout: Duration,
+    pub poll_interval: Duration,
+    pub mode: Mode,
+}
+
+#[derive(Clone)]
+pub enum Mode {
+    Live,
+    /// Each key runs once, and the API server keeps none of its writes.
+    DryRun(Arc<dyn Observer>),
+    /// Keys run until nothing changes, and no timer is set.
+    Offline(Arc<dyn Observer>),
+}
+
+/// Follows the runs of a command that ends by itself.
+pub trait Observer: Send + Sync {
+    /// What a write that was not kept would have done.
+    fn would_write(&self, _resource: &Resource, _name: &Name, _before: Option<&Object>, _after: Option<&Object>) {}
+
+    fn ran(&self, handler: &str, controller: &str, primary: &Name, succeeded: bool);
+}
+
+/// What the one lock guards. It is never held across an await.
+struct Locked {
+    state: State,
+    /// Handlers that are installed, and not paused.
+    installations: HashMap<HandlerId, Arc<handler::Installation>>,
+    controllers: HashMap<ControllerId, Arc<handler::Controller>>,
+    watches: HashMap<StreamId, streams::Watch>,
+    reviews: HashMap<(HandlerId, StreamId), AbortOnDropHandle<()>>,
+}
+
+/// What one tenant's handlers share.
+struct Share {
+    turns: Turns,
+    describing: tokio::sync::Mutex<()>,
+}
+
+pub struct Engine {
+    locked: Mutex<Locked>,
+    /// A key may have become ready.
+    work: Notify,
+    settings: Settings,
+    api: Api,
+    discovery: Discovery,
+    sandbox: Sandbox,
+    io: Handle,
+    guests: Handle,
+    describe_slots: tokio::sync::Semaphore,
+    shares: Mutex<HashMap<Tenant, Weak<Share>>>,
+    memory: Mutex<Pool>,
+    series: Mutex<Pool>,
+    api_rate: Mutex<Rate>,
+    log_rate: Mutex<Rate>,
+    /// Runs, and the Events that they leave.
+    tasks: TaskTracker,
+    draining: CancellationToken,
+}
+
+impl Engine {
+    /// Watches and requests run on the caller's runtime.
+    pub fn start(api: Api, settings: Settings) -> anyhow::Result<Arc<Self>> {
+        let threads = std::thread::available_parallelism().map_or(1, usize::from).min(16);
+        let sandbox = Sandbox::new((settings.capacity.runs + DESCRIBE_SLOTS) as u32, threads)?;
+        if !sandbox.is_pooled() {
+            tracing::warn!("too little address space for a pool of instances, so each run will cost more");
+        }
+        let mut guests = tokio::runtime::Builder::new_multi_thread();
+        // A slice lasts milliseconds, so new work must be looked for after each one.
+        guests.worker_threads(threads).thread_name("guest").global_queue_interval(1).enable_time();
+        // It lives as long as the process.
+        let guests = Box::leak(Box::new(guests.build()?));
+        let engine = Arc::new(Self {
+            locked: Mutex::new(Locked {
+                state: State::new(settings.capacity.clone(), fastrand::u64(..)),
+                installations: HashMap::new(),
+                controllers: HashMap::new(),
+                watches: HashMap::new(),
+                reviews: HashMap::new(),
+            }),
+            work: Notify::new(),
+            api,
+            discovery: Discovery::default(),
+            sandbox,
+            io: Handle::current(),
+            guests: guests.handle().clone(),
+            describe_slots: tokio::sync::Semaphore::new(DESCRIBE_SLOTS),
+            shares: Mutex::default(),
+            memory: Mutex::new(Pool::new(settings.total_memory)),
+            series: Mutex::new(Pool::new(settings.total_series)),
+            api_rate: Mutex::new(Rate::new(settings.total_api_rate, settings.total_api_rate)),
+            log_rate: Mutex::new(Rate::new(settings.total_log_rate, settings.total_log_rate.saturating_mul(10))),
+            tasks: TaskTracker::new(),
+            draining: CancellationToken::new(),
+            settings,
+        });
+        engine.guests.spawn(engine.tasks.track_future(engine.clone().dispatch()));
+        engine.io.spawn(engine.clone().sweep());
+        Ok(engine)
+    }
+
+    pub fn sandbox(&self) -> &Sandbox {
+        &self.sandbox
+    }
+
+    /// The API server, as the host itself.
+    pub fn api(&self) -> &Api {
+        &self.api
+    }
+
+    pub fn poll_interval(&self) -> Duration {
+        self.settings.poll_interval
+    }
+
+    /// A CRD of this version has changed.
+    pub fn forget_kinds(&self, api_version: &str) {
+        self.discovery.forget(api_version);
+    }
+
+    /// Starts no more runs.
+    pub fn stop(&self) {
+        self.draining.cancel();
+    }
+
+    /// Starts no more runs, and waits for those under way.
+    pub async fn drain(&self) {
+        self.stop();
+        self.tasks.close();
+        self.tasks.wait().await;
+    }
+
+    /// Nothing runs and nothing is ready, though timers may be set.
+    pub fn is_idle(&self) -> bool {
+        self.locked.lock().state.is_idle()
+    }
+
+    /// Asks a module what it is. The error is a sentence for its author.
+    pub async fn describe(
+        self: &Arc<Self>,
+        tenant: &Tenant,
+        module: &Arc<Module>,
+        config: &str,
+        memory: usize,
+    ) -> Result<Descriptor, String> {
+        let (share, module, config) = (self.share(tenant), module.clone(), config.to_owned());
+        let engine = self.clone();
+        let described = self.guests.spawn(async move {
+            let _turn = (share.describing.lock().await, engine.describe_slots.acquire().await);
+            let limits = Limits { memory, cpu_time: DESCRIBE_TIME / 2, timeout: DESCRIBE_TIME };
+            module.describe(&config, Arc::new(NoAccess), limits, &share.turns).await
+        });
+        match AbortOnDropHandle::new(described).await.map_err(|error| format!("describe failed: {error}"))? {
+            Ok(Ok(text)) if text.len() > MAX_DESCRIPTOR_BYTES => {
+                Err(format!("the descriptor is larger than {} MiB", MAX_DESCRIPTOR_BYTES >> 20))
+            }
+            Ok(Ok(text)) => Descriptor::parse(&text).map_err(|why| format!("the descriptor is not valid: {why}")),
+            Ok(Err(why)) => Err(format!("the module cannot describe itself with this config: {}", clip(&why, 2048))),
+            Err(fault) => Err(format!("describe failed ({}): {}", fault.reason, clip(&fault.message, 2048))),
+        }
+    }
+
+    fn share(&self, tenant: &Tenant) -> Arc<Share> {
+        let mut shares = self.shares.lock();
+        shares.get(tenant).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let share = Arc::new(Share { turns: self.sandbox.turns(), describing: Default::default() });
+            shares.retain(|_, share| share.strong_count() > 0);
+            shares.insert(tenant.clone(), Arc::downgrade(&share));
+            share
+        })
+    }
+
+    /// Changes the state, and has the dispatcher look at it again.
+    fn change<T>(&self, change: impl FnOnce(&mut Locked, Instant) -> T) -> T {
+        let result = change(&mut self.locked.lock(), Instant::now());
+        self.work.notify_one();
+        result
+    }
+}
+
+/// The host that `describe` sees.
+struct NoAccess;
+
+impl Host for NoAccess {
+    fn call(&self, call: Call) -> BoxFuture<'_, Reply> {
+        let refusal = || run::error_reply(Error::new(reason::FORBIDDEN, "describe runs with no access to anything"));
+        Box::pin(std::future::ready(call.ambient_reply().unwrap_or_else(refusal)))
+    }
+
+    fn reserve_memory(&self, _: usize) -> bool {
+        true
+    }
+}

@@ -1,0 +1,127 @@
+//! Routes each call of a guest, and makes sure that no refusal is silent.
+
+use std::sync::Arc;
+
+use futures::future::BoxFuture;
+use http::Method;
+use trimtab_core::{Error, Result, options, reason};
+use trimtab_sandbox::{Call, CallError, Host, HttpRequest, HttpResponse, Reply};
+
+use super::Run;
+use crate::engine::egress;
+
+/// One run keeps no more distinct refusals than this for its Handler's status.
+const MAX_REFUSALS: usize = 4;
+
+pub(super) struct Calls(pub Arc<Run>);
+
+pub fn error_reply(Error { reason, message, status, .. }: Error) -> Reply {
+    Reply::Error(CallError { reason, message, status })
+}
+
+impl Host for Calls {
+    fn call(&self, call: Call) -> BoxFuture<'_, Reply> {
+        if let Some(reply) = call.ambient_reply() {
+            return Box::pin(std::future::ready(reply));
+        }
+        Box::pin(async move { self.0.noting(self.0.answer(call).await).unwrap_or_else(error_reply) })
+    }
+
+    fn reserve_memory(&self, bytes: usize) -> bool {
+        let granted = self.0.engine.memory.lock().take(&self.0.handler().tenant, bytes);
+        self.0.trail.lock().memory += if granted { bytes } else { 0 };
+        granted
+    }
+}
+
+impl Run {
+    async fn answer(self: &Arc<Self>, call: Call) -> Result<Reply> {
+        self.installation().check_current()?;
+        let object = |json: String| Reply::Object(Some(json));
+        let done = |()| Reply::Done;
+        // Writes are boxed, so that a read or a log line does not allocate their large futures.
+        let written = match call {
+            Call::Get { target, options } => {
+                return self.get(&target, options::parse(options.as_deref())?).await.map(Reply::Object);
+            }
+            Call::List { kind, options } => {
+                return self.list(&kind, &options::parse(options.as_deref())?).await.map(Reply::Objects);
+            }
+            Call::Apply { object: json, options } => Box::pin(self.apply(&json, options.as_deref())).await.map(object),
+            Call::Create { object: json, options } => {
+                Box::pin(self.create(&json, options.as_deref())).await.map(object)
+            }
+            Call::Patch { target, body, options } => {
+                Box::pin(self.patch(&target, body, options.as_deref())).await.map(object)
+            }
+            Call::Delete { target, options } => Box::pin(self.delete(&target, options.as_deref())).await.map(done),
+            Call::Post { target, subresource, body } => {
+                Box::pin(self.post(&target, &subresource, body)).await.map(object)
+            }
+            Call::Prune { kind } => Box::pin(self.prune(&kind)).await.map(Reply::Refs),
+            Call::SetStatus { status } => Box::pin(self.set_status(&status)).await.map(done),
+            Call::SetCondition { condition } => Box::pin(self.set_condition(&condition)).await.map(done),
+            Call::RemoveCondition { condition_type } => {
+                Box::pin(self.remove_condition(&condition_type)).await.map(done)
+            }
+            Call::Http(request) => {
+                return Box::pin(self.http(*request)).await.map(|response| Reply::Http(Box::new(response)));
+            }
+            Call::RequeueAfter { delay } => {
+                let mut trail = self.trail.lock();
+                trail.requeue = Some(trail.requeue.map_or(delay, |earlier| earlier.min(delay)));
+                return Ok(Reply::Done);
+            }
+            Call::Event { warning, reason, message } => return self.guest_event(warning, &reason, &message).map(done),
+            Call::Log { level, message, fields } => return self.guest_log(level, &message, &fields).map(done),
+            Call::Output { stream, line } => return self.output(stream, &line).map(done),
+            Call::Count { name, labels, by } => {
+                return self.measure(|series, admit| series.count(&self.key, &name, labels, by, admit)).map(done);
+            }
+            Call::Gauge { name, labels, value } => {
+                return self.measure(|series, admit| series.gauge(&self.key, &name, labels, value, admit)).map(done);
+            }
+            Call::WallClock | Call::MonotonicClock | Call::Seed => {
+                return Err(Error::unavailable("the host has no randomness"));
+            }
+        };
+        self.trail.lock().write_failed |= written.is_err();
+        written
+    }
+
+    /// Passes `result` on, after reporting it if it is a refusal.
+    pub(super) fn noting<T>(&self, result: Result<T>) -> Result<T> {
+        result.inspect_err(|error| self.note(error))
+    }
+
+    pub(super) fn note(&self, error: &Error) {
+        let mut trail = self.trail.lock();
+        if !error.refusal
+            || trail.refusals.len() >= MAX_REFUSALS
+            || trail.refusals.iter().any(|known| known.message == error.message)
+        {
+            return;
+        }
+        // No watch tells when a rule is granted or a CRD is installed.
+        trail.polled |= error.is(reason::FORBIDDEN) || error.is(reason::UNKNOWN_KIND);
+        trail.refusals.push(Error { status: None, ..error.clone() });
+        drop(trail);
+        if self.handler().tell(error) {
+            self.event(true, &error.reason, &error.message);
+        }
+    }
+
+    async fn http(&self, request: HttpRequest) -> Result<HttpResponse> {
+        let installation = self.installation();
+        let endpoint = egress::admit(installation, &request)?;
+        if self.is_dry_run() && !matches!(*request.method(), Method::GET | Method::HEAD) {
+            return Err(Error::new(
+                reason::FORBIDDEN,
+                format!("a dry run sends only GET and HEAD requests, and this one to {endpoint} is neither"),
+            ));
+        }
+        let _slot = self.http_slots.acquire().await;
+        installation.throttle(&self.engine).await?;
+        self.on_io(egress::send(installation.clone(), endpoint, request)).await?
+    }
+}

@@ -1,0 +1,108 @@
+//! Compiled code on disk.
+//!
+//! Invariant: an entry is native code, so it lives where only this user can write, is checked before each
+//! use, and is replaced by renaming, never written in place.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use sha2::{Digest, Sha256};
+use tempfile::NamedTempFile;
+
+const MAX_CACHE_BYTES: u64 = 4 << 30;
+const CHECKSUM_BYTES: u64 = 32;
+/// No compile lasts this long, so a temporary file or a lock of this age was left by a crash.
+const ABANDONED: Duration = Duration::from_secs(24 * 3600);
+
+pub struct Cache {
+    dir: PathBuf,
+    format: String,
+}
+
+pub enum Entry {
+    Missing,
+    Damaged,
+    Sound(PathBuf),
+}
+
+/// Of the code and the module's digest, so that an entry under another's name is caught too.
+fn checksum(digest: &str, mut code: impl Read) -> io::Result<[u8; 32]> {
+    let mut hasher = Sha256::new_with_prefix(digest);
+    io::copy(&mut code, &mut hasher)?;
+    Ok(hasher.finalize().into())
+}
+
+impl Cache {
+    /// `format` names the kind of code that this build runs.
+    pub fn open(root: &Path, format: String) -> io::Result<Self> {
+        let dir = root.join("compiled");
+        fs::DirBuilder::new().recursive(true).mode(0o700).create(&dir)?;
+        let metadata = fs::metadata(&dir)?;
+        // A Pod's fsGroup adds group rights, so those are accepted.
+        if metadata.uid() != rustix::process::geteuid().as_raw() || metadata.mode() & 0o002 != 0 {
+            return Err(io::Error::other("other users can write to it, and it would hold native code"));
+        }
+        NamedTempFile::new_in(&dir)?;
+        Ok(Self { dir, format })
+    }
+
+    fn path(&self, digest: &str, extension: &str) -> PathBuf {
+        self.dir.join(format!("{digest}-{}.{extension}", self.format))
+    }
+
+    pub fn find(&self, digest: &str) -> Entry {
+        let path = self.path(digest, "cwasm");
+        let Ok(mut file) = File::open(&path) else { return Entry::Missing };
+        let mut verify = || -> io::Result<bool> {
+            let code = file.metadata()?.len().saturating_sub(CHECKSUM_BYTES);
+            let (computed, mut stored) = (checksum(digest, (&file).take(code))?, [0; 32]);
+            file.read_exact(&mut stored)?;
+            // Its age is the time of its last use.
+            let _ = file.set_modified(SystemTime::now());
+            Ok(computed == stored)
+        };
+        if verify().unwrap_or(false) { Entry::Sound(path) } else { Entry::Damaged }
+    }
+
+    /// A file to lock, so that processes that share the cache compile a module once.
+    pub fn lock_file(&self, digest: &str) -> io::Result<File> {
+        File::create(self.path(digest, "lock"))
+    }
+
+    pub fn unlink_lock_file(&self, digest: &str) {
+        let _ = fs::remove_file(self.path(digest, "lock"));
+    }
+
+    pub fn draft(&self) -> io::Result<NamedTempFile> {
+        NamedTempFile::new_in(&self.dir)
+    }
+
+    pub fn publish(&self, digest: &str, mut draft: NamedTempFile) -> io::Result<PathBuf> {
+        draft.rewind()?;
+        let sum = checksum(digest, &mut draft)?;
+        draft.write_all(&sum)?;
+        self.evict();
+        let path = self.path(digest, "cwasm");
+        draft.persist(&path)?;
+        Ok(path)
+    }
+
+    /// Removes the entries used longest ago. A module that is running keeps its mapping.
+    fn evict(&self) {
+        let files = fs::read_dir(&self.dir).into_iter().flatten().flatten();
+        let mut files: Vec<_> = files.filter_map(|file| Some((file.metadata().ok()?, file.path()))).collect();
+        files.sort_by_key(|(metadata, _)| std::cmp::Reverse(metadata.mtime()));
+        let mut kept = 0;
+        for (metadata, path) in files {
+            let is_entry = path.extension().is_some_and(|extension| extension == "cwasm");
+            let is_old = metadata.modified().is_ok_and(|time| time.elapsed().is_ok_and(|age| age > ABANDONED));
+            kept += metadata.len();
+            if is_entry && kept > MAX_CACHE_BYTES || !is_entry && is_old {
+                let _ = fs::remove_file(path);
+            }
+        }
+    }
+}

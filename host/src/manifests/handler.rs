@@ -1,0 +1,143 @@
+//! What one handler needs: an account, its rights, the host's right to act as it, and the Handler.
+
+use std::io::Write;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use base64::Engine;
+use serde_json::{Value, json};
+use trimtab_core::Resource;
+use trimtab_core::access::{Rule, Scope};
+use trimtab_core::descriptor::{Controller, Descriptor};
+use trimtab_core::resource::group_of;
+
+use super::{HOST_ACCOUNT, events_rule, grant, object};
+use crate::cluster::{Account, builtin};
+
+const MODULE_KEY: &str = "module.wasm";
+const CA_KEY: &str = "ca.crt";
+const MAX_CONFIG_MAP_BYTES: usize = 1 << 20;
+
+/// How the module reaches the host.
+pub enum Delivery {
+    File(String),
+    ConfigMap { name: String, wasm: Vec<u8> },
+}
+
+pub struct Installation<'a> {
+    pub descriptor: &'a Descriptor,
+    pub crds: &'a [Value],
+    /// The Handler has the account's name and namespace.
+    pub account: Account,
+    pub scope: Scope,
+}
+
+impl Installation<'_> {
+    /// Colons cannot be in a namespace or a Handler's name, so no two tenants' names can collide.
+    pub fn grant_name(&self, suffix: &str) -> String {
+        format!("trimtab:{}:{}{suffix}", self.account.namespace, self.account.name)
+    }
+
+    /// The ServiceAccount and all that the module declares, and no more.
+    pub fn identity(&self) -> Vec<Value> {
+        let Account { namespace, name } = &self.account;
+        // The host impersonates it, so it needs no token.
+        let mut objects =
+            vec![object("v1", "ServiceAccount", Some(namespace), name, json!({"automountServiceAccountToken": false}))];
+        let rules: Vec<Rule> = self.descriptor.rules.iter().cloned().chain([events_rule()]).collect();
+        match &self.scope {
+            Scope::Cluster => objects.extend(grant(None, &self.grant_name(""), &rules, &self.account)),
+            Scope::Namespaces(all) => objects
+                .extend(all.iter().flat_map(|each| grant(Some(each), &self.grant_name(""), &rules, &self.account))),
+        }
+        if !self.descriptor.cluster_rules.is_empty() {
+            objects.extend(grant(None, &self.grant_name(":cluster"), &self.descriptor.cluster_rules, &self.account));
+        }
+        // Events about cluster-scoped objects live there.
+        if !self.scope.contains(Some("default"))
+            && self.descriptor.controllers.iter().any(|controller| self.is_cluster_scoped(controller))
+        {
+            objects.extend(grant(Some("default"), &self.grant_name(":events"), &[events_rule()], &self.account));
+        }
+        objects
+    }
+
+    /// All that `trimtab manifests` prints, in the order in which it can be applied.
+    pub fn all(
+        &self,
+        delivery: Delivery,
+        config: &Value,
+        ca_bundle: Option<&str>,
+        host_namespace: &str,
+    ) -> Result<Vec<Value>> {
+        let Account { namespace, name } = &self.account;
+        let mut objects: Vec<Value> = self.crds.iter().cloned().chain(self.identity()).collect();
+        let host = Account { namespace: host_namespace.into(), name: HOST_ACCOUNT.into() };
+        let impersonate = Rule::new("", "serviceaccounts", &["get", "impersonate"]).named(name);
+        objects.extend(grant(Some(namespace), &self.grant_name(":host"), &[impersonate], &host));
+
+        let mut spec = json!({"serviceAccountName": name});
+        let mut config_maps: Vec<String> = ca_bundle.map(Into::into).into_iter().collect();
+        match delivery {
+            Delivery::File(file) => spec["module"] = json!({"file": file}),
+            Delivery::ConfigMap { name, wasm } => {
+                objects.push(object(
+                    "v1",
+                    "ConfigMap",
+                    Some(namespace),
+                    &name,
+                    json!({"binaryData": {MODULE_KEY: pack(&wasm)?}}),
+                ));
+                spec["module"] = json!({"configMap": {"name": name, "key": MODULE_KEY}});
+                config_maps.push(name);
+            }
+        }
+        if !config_maps.is_empty() {
+            let read = Rule { resource_names: config_maps, ..Rule::new("", "configmaps", &["get"]) };
+            objects.extend(grant(Some(namespace), &self.grant_name(":sources"), &[read], &self.account));
+        }
+        match &self.scope {
+            Scope::Cluster => spec["namespaces"] = json!(["*"]),
+            Scope::Namespaces(namespaces) => spec["namespaces"] = json!(namespaces),
+        }
+        if !config.is_null() {
+            spec["config"] = config.clone();
+        }
+        if !self.descriptor.egress.is_empty() {
+            spec["egress"] = json!(self.descriptor.egress);
+        }
+        if let Some(name) = ca_bundle {
+            spec["caBundle"] = json!({"configMap": {"name": name, "key": CA_KEY}});
+        }
+        objects.push(object("trimtab.dev/v1", "Handler", Some(namespace), name, json!({"spec": spec})));
+        Ok(objects)
+    }
+
+    fn is_cluster_scoped(&self, Controller { primary, .. }: &Controller) -> bool {
+        let known: Vec<Arc<Resource>> =
+            self.crds.iter().flat_map(builtin::defined_by).chain(builtin::all().iter().cloned()).collect();
+        match known.iter().find(|resource| resource.api_version == primary.api_version && resource.kind == primary.kind)
+        {
+            Some(resource) => !resource.namespaced,
+            // Only a cluster could say for sure.
+            None => self
+                .descriptor
+                .cluster_rules
+                .iter()
+                .any(|rule| rule.api_groups.iter().any(|group| group == group_of(&primary.api_version))),
+        }
+    }
+}
+
+fn pack(wasm: &[u8]) -> Result<String> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::best());
+    encoder.write_all(wasm)?;
+    let packed = encoder.finish()?;
+    if packed.len() + MODULE_KEY.len() > MAX_CONFIG_MAP_BYTES {
+        bail!(
+            "the module is {} KiB compressed, and a ConfigMap holds 1024. Use --file, with the host's --module-dir",
+            packed.len() >> 10
+        );
+    }
+    Ok(base64::engine::general_purpose::STANDARD.encode(packed))
+}

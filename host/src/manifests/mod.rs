@@ -1,0 +1,49 @@
+//! The Kubernetes objects that an administrator applies: for the host, and for each handler.
+//!
+//! Invariant: every grant is one that the host or the module needs, and a cluster-wide name holds its tenant.
+
+mod handler;
+mod host;
+mod risks;
+
+pub use handler::{Delivery, Installation};
+pub use host::{HostOptions, handler_crd, host};
+pub use risks::risks;
+use serde_json::{Value, json};
+use trimtab_core::access::Rule;
+
+use crate::cluster::Account;
+
+pub const HOST_ACCOUNT: &str = "trimtab";
+pub const HOST_NAMESPACE: &str = "trimtab-system";
+
+fn events_rule() -> Rule {
+    Rule::new("events.k8s.io", "events", &["create", "patch"])
+}
+
+fn object(api_version: &str, kind: &str, namespace: Option<&str>, name: &str, fields: Value) -> Value {
+    let labels = json!({"app.kubernetes.io/part-of": "trimtab"});
+    let mut object = json!({"apiVersion": api_version, "kind": kind});
+    json_patch::merge(&mut object, &json!({"metadata": {"name": name, "namespace": namespace, "labels": labels}}));
+    // Not by a merge patch, which would drop the nulls of a config.
+    object
+        .as_object_mut()
+        .into_iter()
+        .zip(fields.as_object())
+        .for_each(|(object, fields)| object.extend(fields.clone()));
+    object
+}
+
+/// A Role and its binding or, with no namespace, a ClusterRole and its.
+fn grant(namespace: Option<&str>, name: &str, rules: &[Rule], to: &Account) -> [Value; 2] {
+    const RBAC: &str = "rbac.authorization.k8s.io/v1";
+    let role = if namespace.is_some() { "Role" } else { "ClusterRole" };
+    let binding = json!({
+        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": role, "name": name},
+        "subjects": [{"kind": "ServiceAccount", "namespace": to.namespace, "name": to.name}],
+    });
+    [
+        object(RBAC, role, namespace, name, json!({"rules": rules})),
+        object(RBAC, &format!("{role}Binding"), namespace, name, binding),
+    ]
+}

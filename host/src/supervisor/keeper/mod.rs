@@ -1,0 +1,322 @@
+//! Keeps one Handler running as its spec says.
+//!
+//! Invariant: what a Handler may reach follows its spec at once. What it runs follows only when a module
+//! has loaded, and until then the last good one goes on.
+
+mod load;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::{Notify, watch};
+use tokio::time::Instant;
+use tokio_util::task::AbortOnDropHandle;
+use trimtab_core::access::{Request, Scope, Verb};
+use trimtab_core::text::is_dns_name;
+use trimtab_core::{Error, Name, Object, Result, json, reason};
+
+use super::overlaps::Claim;
+use super::serve::Context;
+use super::spec::INVALID_SPEC;
+use super::status::{Publisher, Readiness, Report, generation, last_good};
+use super::{HandlerSpec, Recipe};
+use crate::cluster::watch::pause_after;
+use crate::cluster::{Account, builtin};
+use crate::engine::{Access, Deployment, Health, Plan, Program};
+use crate::fetch::read_config_map;
+use load::{Attempt, Load};
+
+/// A load that ends sooner never shows as `Loading`.
+const LOADING_GRACE: Duration = Duration::from_secs(1);
+const CHECK_TIMEOUT: Duration = Duration::from_secs(10);
+
+#[derive(Clone)]
+pub struct Wanted {
+    pub object: Arc<Object>,
+    /// False past its tenant's ceiling.
+    pub admitted: bool,
+}
+
+pub struct Keeper {
+    context: Arc<Context>,
+    name: Name,
+    wanted: Wanted,
+    deployment: Deployment,
+    /// The spec's access, or why the handler must not run at all.
+    access: Result<Access>,
+    recipe: Recipe,
+    good: Option<(Recipe, Arc<Program>)>,
+    /// How the last load of this generation ended.
+    attempt: Option<Attempt>,
+    loading: Option<AbortOnDropHandle<Attempt>>,
+    /// What goes wrong without stopping it.
+    ca_problem: Option<Error>,
+    changed_at: Instant,
+    next_check: Instant,
+    failures: u32,
+    claimed: bool,
+    rivals_changed: Arc<Notify>,
+    told: Option<Error>,
+}
+
+impl Keeper {
+    pub async fn run(context: Arc<Context>, mut updates: watch::Receiver<Wanted>) {
+        let wanted = updates.borrow_and_update().clone();
+        let (name, now) = (wanted.object.name().clone(), Instant::now());
+        let deployment =
+            context.serve.loader.engine.deploy(name.to_string(), name.namespace().unwrap_or_default().into());
+        let mut health = deployment.changes();
+        let mut keeper = Self {
+            access: Err(Error::unavailable("not checked yet")),
+            recipe: Recipe::default(),
+            good: None,
+            attempt: None,
+            loading: None,
+            ca_problem: None,
+            changed_at: now,
+            next_check: now,
+            failures: 0,
+            claimed: false,
+            rivals_changed: Arc::default(),
+            told: None,
+            context,
+            name,
+            wanted,
+            deployment,
+        };
+        let (reports, _publisher) = Publisher::start(keeper.context.serve.loader.engine.api().clone());
+        loop {
+            if keeper.next_check <= Instant::now() {
+                keeper.check().await;
+            }
+            let leadership = keeper.context.serve.leadership.clone();
+            let leads = leadership.leads();
+            if leads {
+                keeper.converge();
+            }
+            let grace = keeper.changed_at + LOADING_GRACE;
+            let in_grace = Instant::now() < grace;
+            let report = keeper.report();
+            if leads && !(in_grace && matches!(report.readiness, Readiness::Loading)) {
+                reports.send_replace(Some((keeper.wanted.object.clone(), Arc::new(report))));
+            }
+            tokio::select! {
+                update = updates.changed() => match update {
+                    Ok(()) => keeper.update(updates.borrow_and_update().clone()),
+                    Err(_) => break,
+                },
+                attempt = async { keeper.loading.as_mut()?.await.ok() }, if keeper.loading.is_some() => keeper.loaded(attempt),
+                () = leadership.won(), if !leads => {}
+                _ = health.changed() => {}
+                () = keeper.rivals_changed.notified() => {}
+                () = tokio::time::sleep_until(if in_grace { grace.min(keeper.next_check) } else { keeper.next_check }) => {}
+            }
+        }
+        keeper.context.overlaps.set(&keeper.name, None, &keeper.rivals_changed);
+        tracing::info!(handler = keeper.name.to_string(), "handler removed");
+    }
+
+    fn update(&mut self, wanted: Wanted) {
+        let old = std::mem::replace(&mut self.wanted, wanted);
+        let identity = |wanted: &Wanted| {
+            (wanted.object.uid().to_owned(), generation(&wanted.object), wanted.admitted, wanted.object.terminating())
+        };
+        if identity(&old) == identity(&self.wanted) {
+            return;
+        }
+        if old.object.uid() != self.wanted.object.uid() {
+            self.good = None;
+        }
+        (self.attempt, self.loading, self.failures) = (None, None, 0);
+        (self.changed_at, self.next_check) = (Instant::now(), Instant::now());
+        // At once, and not after `check`'s requests, which could be slow. Only another account must wait for them.
+        let running = self.deployment.plan().map(|plan| &plan.access).filter(|_| self.good.is_some());
+        match self.parse().ok().zip(running) {
+            Some(((_, access), running)) if access.account == running.account => {
+                self.access = Ok(Access { ca_bundle: running.ca_bundle.clone(), ..access });
+                self.converge();
+            }
+            _ => self.deployment.pause(),
+        }
+    }
+
+    /// The spec, and its access without the CA bundle.
+    fn parse(&self) -> Result<(HandlerSpec, Access)> {
+        let (serve, tenant) = (&self.context.serve, self.name.namespace().unwrap_or_default());
+        if !self.wanted.admitted {
+            let most = serve.handlers_per_tenant;
+            let message = format!(
+                "namespace {tenant} already has {most} Handlers. Delete one, or raise the host's --max-handlers-per-tenant"
+            );
+            return Err(Error::new("TooManyHandlers", message));
+        }
+        let spec = HandlerSpec::parse(json::member(self.wanted.object.json(), "spec").unwrap_or("{}"))?;
+        if spec.suspend {
+            return Err(Error::new("Suspended", "spec.suspend is true"));
+        }
+        // With no name the requests would go out as the host.
+        if !is_dns_name(&spec.service_account_name) {
+            return Err(Error::new(INVALID_SPEC, "spec.serviceAccountName must name a ServiceAccount"));
+        }
+        let namespaces = if spec.namespaces.is_empty() { &[tenant.to_owned()][..] } else { &spec.namespaces };
+        let access = Access {
+            account: Some(Account { namespace: tenant.into(), name: spec.service_account_name.clone() }),
+            scope: Scope::of(namespaces)
+                .map_err(|error| Error::new(INVALID_SPEC, format!("spec.namespaces: {error}")))?,
+            egress: serve.loader.ceilings.egress(&spec.egress),
+            ca_bundle: String::new(),
+        };
+        Ok((spec, access))
+    }
+
+    /// Looks at all that the Handler depends on and no watch reports: its account, its CA bundle and its module.
+    async fn check(&mut self) {
+        let asked = Instant::now();
+        self.access = match self.parse() {
+            Ok((spec, access)) => {
+                self.recipe = spec.recipe();
+                self.verify(&spec, access).await
+            }
+            Err(error) => Err(error),
+        };
+        self.next_check =
+            asked + self.context.serve.loader.engine.poll_interval().mul_f64(1.0 - fastrand::f64() / 10.0);
+        match &self.access {
+            Ok(access) if self.loading.is_none() => {
+                let load = Load {
+                    context: self.context.clone(),
+                    access: access.clone(),
+                    recipe: self.recipe.clone(),
+                    known: self.attempt.as_ref().and_then(|attempt| attempt.stamp.clone()),
+                    fallback: self.good.is_none().then(|| last_good(&self.wanted.object)).flatten(),
+                };
+                self.loading = Some(AbortOnDropHandle::new(tokio::spawn(load.run())));
+            }
+            Err(_) if self.parse().is_ok() => self.retry_soon(),
+            _ => {}
+        }
+    }
+
+    async fn verify(&mut self, spec: &HandlerSpec, mut access: Access) -> Result<Access> {
+        let (host, tenant) = (self.context.serve.loader.engine.api(), self.name.namespace().unwrap_or_default());
+        let (name, running) = (&spec.service_account_name, self.deployment.plan().map(|plan| &plan.access));
+        // Impersonating an account works whether or not it exists, so that must be asked apart.
+        let request = Request::object(Verb::Get, builtin::known("v1", "ServiceAccount"), &Name::new(tenant, name));
+        let found = tokio::time::timeout(CHECK_TIMEOUT, host.send(&Request { metadata_only: true, ..request })).await;
+        match found.unwrap_or_else(|_| Err(Error::unavailable("the API server did not answer").into())) {
+            Ok(_) => {}
+            Err(failure) if failure.code == 404 => {
+                let message =
+                    format!("ServiceAccount {name} does not exist in namespace {tenant}. Apply `trimtab manifests`");
+                return Err(Error::new("ServiceAccountNotFound", message));
+            }
+            Err(failure) if failure.code == 403 => {
+                let rule = trimtab_core::access::Rule::new("", "serviceaccounts", &["get", "impersonate"]).named(name);
+                let message = format!(
+                    "the host may not get and impersonate ServiceAccount {name}. Apply `trimtab manifests`, or bind this rule \
+                     to the host in namespace {tenant}: {rule}"
+                );
+                return Err(Error::new(reason::FORBIDDEN, message));
+            }
+            // An outage revokes nothing by itself; if it lasts, the access reviews run out.
+            Err(_) if running.is_some() => {}
+            Err(failure) => return Err(failure.into()),
+        }
+        self.ca_problem = None;
+        if let Some(bundle) = &spec.ca_bundle {
+            let api = host.acting_as(access.account.clone(), Vec::new());
+            match tokio::time::timeout(CHECK_TIMEOUT, read_config_map(&api, tenant, &bundle.config_map)).await {
+                Ok(Ok(pem)) => access.ca_bundle = String::from_utf8_lossy(&pem).into_owned(),
+                Ok(Err(error)) if !error.is(reason::UNAVAILABLE) => {
+                    self.ca_problem = Some(Error::new("CABundleUnreadable", format!("spec.caBundle: {error}")));
+                }
+                _ => access.ca_bundle = running.map(|running| running.ca_bundle.clone()).unwrap_or_default(),
+            }
+        }
+        Ok(access)
+    }
+
+    fn retry_soon(&mut self) {
+        self.failures += 1;
+        self.next_check = self.next_check.min(Instant::now() + pause_after(self.failures, Duration::from_secs(10)));
+    }
+
+    fn loaded(&mut self, attempt: Option<Attempt>) {
+        self.loading = None;
+        let Some(mut attempt) = attempt else { return self.retry_soon() };
+        if let Some(good) = attempt.good.take() {
+            self.good = Some(good);
+        }
+        // A passing outage, met while looking for a change, says nothing about the module that runs.
+        let was_fine = self.attempt.as_ref().is_some_and(|last| last.trouble.is_none());
+        let is_outage = attempt.trouble.as_ref().is_some_and(|trouble| trouble.is(reason::UNAVAILABLE));
+        if attempt.stamp.is_none() || self.ca_problem.is_some() {
+            self.retry_soon();
+        } else {
+            self.failures = 0;
+        }
+        if !(attempt.unchanged || was_fine && is_outage) {
+            self.attempt = Some(attempt);
+        }
+    }
+
+    /// Makes the engine run the last good program with the spec's access, or nothing.
+    fn converge(&mut self) {
+        let wanted = self.access.as_ref().ok().zip(self.good.as_ref());
+        let is_current = |plan: &Plan| {
+            wanted.is_some_and(|(access, (_, program))| plan.access == *access && Arc::ptr_eq(&plan.program, program))
+        };
+        let swaps = !self.deployment.plan().is_some_and(is_current);
+        match wanted {
+            Some((access, (_, program))) if swaps => {
+                self.deployment.install(Plan { program: program.clone(), access: access.clone() })
+            }
+            Some(_) => {}
+            None => self.deployment.pause(),
+        }
+        let working = self.deployment.plan().filter(|_| self.deployment.health() == Health::Ready);
+        if std::mem::replace(&mut self.claimed, working.is_some()) != working.is_some() || swaps && working.is_some() {
+            let claim = working.map(|plan| Claim {
+                module: plan.program.descriptor.name.clone(),
+                scope: plan.access.scope.clone(),
+                controllers: self.deployment.primaries(),
+            });
+            self.context.overlaps.set(&self.name, claim, &self.rivals_changed);
+        }
+    }
+
+    fn report(&mut self) -> Report {
+        let trouble = self.access.as_ref().err().cloned().or_else(|| {
+            let trouble = self.attempt.as_ref()?.trouble.clone()?;
+            let note = if self.deployment.plan().is_some() { " (the last good module is still running)" } else { "" };
+            Some(Error { message: format!("{trouble}{note}"), ..trouble })
+        });
+        if let Some(trouble) = trouble.as_ref().filter(|trouble| self.told.as_ref() != Some(trouble)) {
+            tracing::warn!(
+                handler = self.name.to_string(),
+                reason = trouble.reason,
+                "the Handler is not ready: {trouble}"
+            );
+        }
+        self.told.clone_from(&trouble);
+        let readiness = match (trouble, self.deployment.health()) {
+            (Some(error), _) | (None, Health::Blocked(error)) => Readiness::Not(error),
+            (None, Health::Ready) if self.attempt.is_some() => Readiness::Running,
+            (None, _) => Readiness::Loading,
+        };
+        let rivals = self.context.overlaps.rivals(&self.name);
+        let overlap = (!rivals.is_empty()).then(|| {
+            let message = format!(
+                "{} runs the same controller on the same objects. Delete one, or give them other namespaces or labels",
+                rivals.join(", ")
+            );
+            Error::new("Overlap", message)
+        });
+        let refusals = if self.deployment.plan().is_some() { self.deployment.problems() } else { Vec::new() };
+        Report {
+            readiness,
+            problems: overlap.into_iter().chain(self.ca_problem.clone()).chain(refusals).collect(),
+            good: self.good.clone(),
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! Modules from the user's own files, as `run`, `dev` and the offline commands take them.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+use trimtab_core::access::Scope;
+
+use super::{HandlerSpec, Loader};
+use crate::cluster::Account;
+use crate::engine::{Access, Deployment, Plan, Program};
+use crate::fetch::read_file;
+
+/// The settings that all local modules share.
+pub struct Local {
+    pub loader: Arc<Loader>,
+    /// Absent if the user gave no Handler.
+    pub handler: Option<HandlerSpec>,
+    /// Takes the place of the Handler's.
+    pub config: Option<Value>,
+    pub ca_bundle: String,
+}
+
+pub struct LocalModule {
+    pub program: Arc<Program>,
+    pub crds: Vec<Value>,
+    pub size: usize,
+}
+
+impl LocalModule {
+    pub fn name(&self) -> &str {
+        &self.program.descriptor.name
+    }
+}
+
+impl Local {
+    pub async fn load(&self, path: &Path) -> Result<LocalModule> {
+        let mut recipe = self.handler.as_ref().map(HandlerSpec::recipe).unwrap_or_default();
+        if let Some(config) = &self.config {
+            recipe.config = config.clone();
+        }
+        let load = async {
+            let (tenant, wasm) = ("".into(), read_file(path)?);
+            let size = wasm.len();
+            let (program, crds) =
+                self.loader.program(&tenant, self.loader.compile(&tenant, wasm).await?, &recipe).await?;
+            Ok::<_, trimtab_core::Error>(LocalModule { program, crds, size })
+        };
+        load.await.with_context(|| format!("cannot load {}", path.display()))
+    }
+
+    /// With no Handler to grant egress, the module has what it declares, as far as the host's flags allow.
+    pub async fn plan(&self, module: &LocalModule, scope: &Scope, account: Option<Account>) -> Result<Plan> {
+        let granted = self.handler.as_ref().map_or(&module.program.descriptor.egress, |handler| &handler.egress);
+        let mut egress = self.loader.ceilings.egress(granted);
+        // The user who wrote the Handler is the host's administrator too, and need not say it twice.
+        if self.handler.is_some() && egress.host_allows.is_empty() {
+            egress.host_allows.clone_from(granted);
+        }
+        let access = Access { account, scope: scope.clone(), egress, ca_bundle: self.ca_bundle.clone() };
+        let plan = Plan { program: module.program.clone(), access };
+        self.loader.engine.vet(&plan).await.with_context(|| format!("cannot run {}", module.name()))?;
+        Ok(plan)
+    }
+
+    /// Each module is a tenant of its own, so that none can crowd out another.
+    pub fn deploy(&self, plan: Plan) -> Deployment {
+        let name = &plan.program.descriptor.name;
+        let mut deployment = self.loader.engine.deploy(name.clone(), name.as_str().into());
+        deployment.install(plan);
+        deployment
+    }
+}

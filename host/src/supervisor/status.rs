@@ -1,0 +1,160 @@
+//! A Handler's status, and the Events and log lines that go with its changes.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use tokio::sync::watch;
+use tokio_util::task::AbortOnDropHandle;
+use trimtab_core::access::{PatchType, Request, Verb};
+use trimtab_core::text::clip;
+use trimtab_core::write::conditions;
+use trimtab_core::{Error, Object};
+
+use super::{Recipe, handlers};
+use crate::cluster::events::{Event, Recorder};
+use crate::cluster::watch::pause_after;
+use crate::cluster::{Api, ApiError, timestamp};
+use crate::engine::Program;
+
+/// The shortest time between two writes, so that a guest cannot make the host flood the API server.
+const PACE: Duration = Duration::from_millis(500);
+
+type Latest = Option<(Arc<Object>, Arc<Report>)>;
+
+pub enum Readiness {
+    Running,
+    Loading,
+    Not(Error),
+}
+
+pub struct Report {
+    pub readiness: Readiness,
+    /// What goes wrong while it runs.
+    pub problems: Vec<Error>,
+    pub good: Option<(Recipe, Arc<Program>)>,
+}
+
+#[derive(Default)]
+pub struct Publisher {
+    /// The reply to the last write, until the watch has caught up with it.
+    written: Option<Arc<Object>>,
+    events: Recorder,
+}
+
+/// The recipe and digest that last loaded, from a status.
+pub fn last_good(handler: &Object) -> Option<(Recipe, String)> {
+    let mut status: Value = serde_json::from_str(handler.status()).ok()?;
+    Some((serde_json::from_value(status.get_mut("lastGood")?.take()).ok()?, status["digest"].as_str()?.into()))
+}
+
+pub fn generation(handler: &Object) -> u64 {
+    handler.metadata("generation").unwrap_or_default()
+}
+
+impl Publisher {
+    /// Writes the latest report that is sent, in a task of its own, so that a slow write never delays a revocation.
+    pub fn start(api: Api) -> (watch::Sender<Latest>, AbortOnDropHandle<()>) {
+        let (reports, mut latest) = watch::channel(Latest::None);
+        let task = tokio::spawn(async move {
+            let (mut publisher, mut failures) = (Self::default(), 0);
+            while failures > 0 || latest.changed().await.is_ok() {
+                let Some((handler, report)) = latest.borrow_and_update().clone() else { continue };
+                match publisher.publish(&api, &handler, &report).await {
+                    Ok(wrote) => {
+                        failures = 0;
+                        tokio::time::sleep(if wrote { PACE } else { Duration::ZERO }).await;
+                    }
+                    Err(failure) => {
+                        if failures == 0 && failure.code != 404 {
+                            tracing::warn!(
+                                handler = handler.name().to_string(),
+                                "cannot write the Handler's status: {failure}"
+                            );
+                        }
+                        failures += 1;
+                        tokio::time::sleep(pause_after(failures, Duration::from_secs(30))).await;
+                    }
+                }
+            }
+        });
+        (reports, AbortOnDropHandle::new(task))
+    }
+
+    /// Writes the status if it differs, as the host. Returns whether it did.
+    async fn publish(&mut self, api: &Api, handler: &Arc<Object>, report: &Report) -> Result<bool, ApiError> {
+        let newer = self
+            .written
+            .as_ref()
+            .filter(|written| written.uid() == handler.uid() && written.version() > handler.version());
+        let before = Value::Object(serde_json::from_str(newer.unwrap_or(handler).status()).unwrap_or_default());
+        let observed = generation(handler);
+        // A restart, or a change of leader, is no news.
+        if matches!(report.readiness, Readiness::Loading) && before["observedGeneration"] == observed {
+            return Ok(false);
+        }
+        let (ready, degraded) = (ready_condition(report), degraded_condition(&report.problems));
+        let mut held = before["conditions"].as_array().cloned().unwrap_or_default();
+        let mut news = Vec::new();
+        for (kind, (status, reason, message), is_bad) in [("Ready", ready, "False"), ("Degraded", degraded, "True")] {
+            let message = clip(&message, 8192).into_owned();
+            let was = held.iter().find(|held| held["type"] == kind);
+            let changed = was.is_none_or(|was| was["reason"] != reason || was["message"] != message);
+            news.extend(
+                (changed && (status == is_bad || status == "True"))
+                    .then(|| (status == is_bad, reason.clone(), message.clone())),
+            );
+            let condition = json!({"type": kind, "status": status, "reason": reason, "message": message, "observedGeneration": observed});
+            conditions::merge(&mut held, condition, &timestamp())?;
+        }
+        let mut status = before.clone();
+        (status["conditions"], status["observedGeneration"]) = (held.into(), observed.into());
+        if let Some((recipe, program)) = &report.good {
+            status["module"] = json!({"name": program.descriptor.name, "version": program.descriptor.version});
+            (status["digest"], status["lastGood"]) = (json!(program.digest), json!(recipe));
+        }
+        if status == before {
+            return Ok(false);
+        }
+        let patch = json!([{"op": "test", "path": "/metadata/uid", "value": handler.uid()}, {"op": "add", "path": "/status", "value": status}]);
+        let request =
+            Request::object(Verb::Patch(PatchType::Json), handlers(), handler.name()).subresource(Some("status"));
+        let reply = api.send(&request.with("fieldManager", "trimtab").body(patch)).await?;
+        self.written = Some(Arc::new(Object::parse(&reply.body, handlers(), Default::default())?));
+        for (warning, reason, message) in news {
+            let event = Event {
+                resource: handlers(),
+                about: handler,
+                reporter: "host",
+                warning,
+                reason: &reason,
+                message: &message,
+            };
+            if let Some(recording) = self.events.prepare(&event) {
+                // In a terminating namespace there can be none, and the status says it all.
+                let _ = recording.send(api).await;
+            }
+        }
+        Ok(true)
+    }
+}
+
+type Condition = (&'static str, String, String);
+
+fn ready_condition(report: &Report) -> Condition {
+    match &report.readiness {
+        Readiness::Running => ("True", "Running".into(), "Every controller is running.".into()),
+        Readiness::Loading => {
+            ("Unknown", "Loading".into(), "The module is being loaded, or its watches started.".into())
+        }
+        Readiness::Not(error) => ("False", error.reason.clone(), error.message.clone()),
+    }
+}
+
+fn degraded_condition(problems: &[Error]) -> Condition {
+    let messages: Vec<&str> = problems.iter().take(4).map(|problem| problem.message.as_str()).collect();
+    match problems.first() {
+        Some(first) => ("True", first.reason.clone(), messages.join("\n")),
+        None => ("False", "NoProblems".into(), "Nothing is being refused.".into()),
+    }
+}
