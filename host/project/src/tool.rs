@@ -6,13 +6,13 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
 
-pub(crate) struct Tool {
-    pub program: &'static str,
+pub(crate) struct Tool<'a> {
+    pub program: &'a str,
     /// What to do if it is missing.
     pub install: &'static str,
 }
 
-impl Tool {
+impl Tool<'_> {
     /// Runs it in `dir` and returns its stdout, as ours is kept for results. Its stderr is ours.
     pub(crate) fn run(&self, dir: &Path, arguments: impl FnOnce(&mut Command) -> &mut Command) -> Result<String> {
         let Self { program, install } = self;

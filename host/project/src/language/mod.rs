@@ -1,7 +1,10 @@
 //! The languages. Each is a variant here, a [`Toolchain`] beside this file and a folder under
 //! `templates/`; nothing else in the crate names one.
 
+mod go;
+mod python;
 mod rust;
+mod ts;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -18,14 +21,20 @@ use crate::template::Files;
 pub enum Language {
     #[default]
     Rust,
+    Go,
+    Python,
+    TypeScript,
 }
 
 impl Language {
-    pub(crate) const ALL: &[Self] = &[Self::Rust];
+    pub(crate) const ALL: &[Self] = &[Self::Rust, Self::Go, Self::Python, Self::TypeScript];
 
     pub(crate) fn toolchain(self) -> &'static dyn Toolchain {
         match self {
             Self::Rust => &rust::Rust,
+            Self::Go => &go::Go,
+            Self::Python => &python::Python,
+            Self::TypeScript => &ts::TypeScript,
         }
     }
 
