@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use serde_json::{Map, Value};
+use serde_json::Value;
 use trimtab_sdk::prelude::*;
 
 #[derive(CustomResource, Serialize, Deserialize, JsonSchema, Clone, Debug)]
@@ -60,7 +60,8 @@ pub struct JobTemplate {
     pub metadata: JobMetadata,
     // Untyped, so that fields newer than this module reach the Job.
     /// A Job's spec. It is validated when a Job is created.
-    pub spec: Map<String, Value>,
+    #[schemars(extend("type" = "object", "x-kubernetes-preserve-unknown-fields" = true))]
+    pub spec: Value,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema, Clone, Debug, Default)]

@@ -8,11 +8,11 @@ fn each_phase_of_a_pod_is_logged_and_counted_and_nothing_is_written() {
     let host = Installed::new(&ns, "pod-logger").start();
 
     ns.create(sample("pod-logger"));
-    host.wait_for_metric("trimtab_guest_pods_seen_total", &[("phase", "Pending")], 1.0);
-    ns.patch_status("Pod", "hello", json!({"phase": "Running"}));
     host.wait_for_metric("trimtab_guest_pods_seen_total", &[("phase", "Running")], 1.0);
+    ns.patch_status("Pod", "hello", json!({"phase": "Succeeded"}));
+    host.wait_for_metric("trimtab_guest_pods_seen_total", &[("phase", "Succeeded")], 1.0);
 
-    let line = host.wait_for_log("Running");
+    let line = host.wait_for_log("Succeeded");
     assert_eq!((text(&line["message"]), text(&line["object"])), ("saw a Pod", &*format!("{}/hello", ns.name())));
     assert!(host.audit(Match::writes()).is_empty());
 }

@@ -10,7 +10,7 @@ fn ready_pods(ns: &Namespace, app: &str, count: usize) {
             "apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "labels": {"app": app}},
             "spec": {"containers": [{"name": "main", "image": "none"}]},
         }));
-        ns.patch_status("Pod", &name, json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}));
+        ns.wait_for("Pod", &name, is_ready);
     }
 }
 

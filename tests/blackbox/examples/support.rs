@@ -50,9 +50,10 @@ impl Installed {
         let account = ns.account(example);
         for manifest in manifests {
             let rules = items(&manifest["rules"]);
+            let is_the_hosts = text(&manifest["metadata"]["name"]).ends_with(":host");
             match text(&manifest["kind"]) {
                 "CustomResourceDefinition" => ns.cluster().apply_crds([manifest]),
-                "Role" | "ClusterRole" => drop(account.grant_everywhere(rules)),
+                "Role" | "ClusterRole" if !is_the_hosts => drop(account.grant_everywhere(rules)),
                 _ => {}
             }
         }

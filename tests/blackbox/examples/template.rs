@@ -1,6 +1,6 @@
 use trimtab_tests::prelude::*;
 
-use super::support::{Installed, RUNS, read, sample, version, wait_for_reason};
+use super::support::{Installed, RUNS, read, sample, version};
 
 fn website_operator(ns: &Namespace) -> Installed {
     Installed::with_config(ns, "template", serde_saphyr::from_str(&read("template", "config.yaml")).unwrap())
@@ -12,13 +12,13 @@ fn the_sample_gets_children_and_a_status_and_loses_what_is_no_longer_yielded() {
     let _host = website_operator(&ns).start();
     ns.create(sample("template"));
 
-    let site = wait_for_reason(&ns, "Website", "blog", "Progressing");
-    assert_eq!(site["status"]["address"], ns.get("Service", "blog").unwrap()["spec"]["clusterIP"]);
-    assert_eq!(ns.get("Deployment", "blog").unwrap()["spec"]["replicas"], 2);
-
-    ns.patch("Website", "blog", json!({"spec": {"expose": false, "replicas": 0}}));
     let site = ns.wait_for("Website", "blog", is_ready);
-    assert_eq!((&site["status"]["address"], &site["status"]["observedGeneration"]), (&Value::Null, &json!(2)));
+    assert_eq!(site["status"]["address"], ns.get("Service", "blog").unwrap()["spec"]["clusterIP"]);
+    assert_eq!(site["status"]["readyReplicas"], 2);
+
+    ns.patch("Website", "blog", json!({"spec": {"expose": false}}));
+    let site = ns.wait_for("Website", "blog", |site| site["status"]["observedGeneration"] == 2);
+    assert_eq!(site["status"]["address"], Value::Null);
     assert!(ns.get("Service", "blog").is_none());
 }
 
