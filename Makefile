@@ -5,7 +5,7 @@ LANGUAGES := go python ts
 # Black-box tests mostly wait, so more of them run at once than there are cores.
 TEST_THREADS ?= 6
 
-.PHONY: demo test build lint bench host modules
+.PHONY: demo test build install lint bench host modules
 # Builds share the cores and cargo's lock, and gain nothing from running side by side.
 .NOTPARALLEL:
 
@@ -18,12 +18,16 @@ test: host modules rust-guest-test $(LANGUAGES:%=%-test)
 build: modules
 	cargo build --workspace --bin trimtab --release
 
+install:
+	cargo build --workspace --bin trimtab --release
+	install -D target/release/trimtab "$${CARGO_HOME:-$$HOME/.cargo}/bin/trimtab"
+
 lint: rust-guest-lint $(LANGUAGES:%=%-lint)
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets -- -D warnings
 
 bench: build
-	TRIMTAB_BIN=target/release/trimtab cargo bench --workspace --bench bench -- $(ONLY)
+	TRIMTAB_BIN=$(CURDIR)/target/release/trimtab cargo bench --workspace --bench bench --profile dev -- $(ONLY)
 
 # Always with --workspace: one package alone has other features, and would build wasmtime again.
 host:

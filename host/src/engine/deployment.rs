@@ -178,7 +178,7 @@ impl Engine {
             }
             // An outage is told once by each watch, and not by every handler too.
             Health::Blocked(error) if !self.locked.lock().controllers.contains_key(&ids[0]) => {
-                drop(handler.tell(error))
+                handler.tell(error);
             }
             _ => {}
         }
