@@ -13,6 +13,7 @@ use crate::{Name, Object, Path};
 
 /// Past this, a list on yet another path scans.
 const MAX_INDEXES: usize = 16;
+const MAX_UIDS_IN_A_GRAVE: usize = 16;
 const INDEX_ENTRY_BYTES: usize = 40;
 
 /// At least one side is there.
@@ -108,10 +109,14 @@ impl Store {
         self.version = self.version.max(object.version());
         let name = object.name().clone();
         if !deleted {
-            return self.advance(object);
+            let is_stale = self.is_buried(&object) || self.is_superseded(&object);
+            return if is_stale { None } else { self.set(name, Some(object)) };
         }
-        if self.graves.get(&name).is_some_and(|grave| grave.uids.first().is_some_and(|uid| uid == object.uid())) {
-            self.graves.remove(&name);
+        if let Some(grave) = self.graves.get_mut(&name) {
+            grave.uids.retain(|uid| uid != object.uid());
+            if grave.uids.is_empty() && grave.floor <= self.version {
+                self.graves.remove(&name);
+            }
         }
         if self.objects.get(&name)?.version() > object.version() {
             return None;
@@ -121,12 +126,13 @@ impl Store {
 
     /// A reply to a write or to a live read. `belongs` is false if the watch's selector leaves it out.
     pub fn overlay(&mut self, object: Arc<Object>, belongs: bool, now: Instant) -> Option<Change> {
-        if object.version() <= self.version || self.is_stale(&object) {
+        if object.version() <= self.version || self.is_superseded(&object) {
             return None;
         }
-        if belongs {
-            return self.advance(object);
+        if belongs && !self.is_buried(&object) {
+            return self.set(object.name().clone(), Some(object));
         }
+        // It is not to be seen, and nor is anything older.
         self.dig(object.name(), &[], object.version(), now);
         self.set(object.name().clone(), None)
     }
@@ -207,8 +213,9 @@ impl Store {
 
     fn dig(&mut self, name: &Name, uids: &[&str], floor: u64, now: Instant) {
         let grave = self.graves.entry(name.clone()).or_insert(Grave { uids: Vec::new(), floor, dug: now });
+        grave.uids.retain(|known| !uids.contains(&known.as_str()));
         grave.uids.splice(..0, uids.iter().map(|uid| uid.to_string()));
-        grave.uids.truncate(4);
+        grave.uids.truncate(MAX_UIDS_IN_A_GRAVE);
         (grave.floor, grave.dug) = (grave.floor.max(floor), now);
         self.graves_by_age.push_back((now, name.clone()));
     }
@@ -219,13 +226,8 @@ impl Store {
         })
     }
 
-    fn is_stale(&self, object: &Object) -> bool {
-        let superseded = |held: &Arc<Object>| (1..=held.version()).contains(&object.version());
-        self.is_buried(object) || self.objects.get(object.name()).is_some_and(superseded)
-    }
-
-    fn advance(&mut self, object: Arc<Object>) -> Option<Change> {
-        if self.is_stale(&object) { None } else { self.set(object.name().clone(), Some(object)) }
+    fn is_superseded(&self, object: &Object) -> bool {
+        self.objects.get(object.name()).is_some_and(|held| (1..=held.version()).contains(&object.version()))
     }
 
     fn set(&mut self, name: Name, new: Option<Arc<Object>>) -> Option<Change> {

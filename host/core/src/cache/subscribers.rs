@@ -218,7 +218,7 @@ mod tests {
             assert!(subscribers.paths.len() <= MAX_PATHS);
 
             let (object, mut woken) = (thing("a", 1, 1, "red"), HashSet::new());
-            subscribers.affected(&object, |key| drop(woken.insert(key.clone())));
+            subscribers.affected(&object, |key| _ = woken.insert(key.clone()));
             for (key, query, interest) in &reads {
                 let widened = *interest != Interest::List(Arc::new(query.clone()));
                 assert!(woken.contains(key) == query.matches(&object) || widened && woken.contains(key));

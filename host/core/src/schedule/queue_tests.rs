@@ -166,7 +166,7 @@ fn no_wakeup_is_dropped_and_a_gone_key_leaves_nothing() {
                 }
             }
         }
-        running.iter().for_each(|name| drop(queue.finish(name, Outcome::Gone.into(), now)));
+        running.iter().for_each(|name| _ = queue.finish(name, Outcome::Gone.into(), now));
         now += Duration::from_secs(31);
         queue.advance(now);
         while let Some((name, _)) = queue.start(now) {
