@@ -14,6 +14,8 @@ const ACCEPT_FROM: &str = "replicator.example.com/accept-from";
 /// A copy's labels.
 const SOURCE_NAMESPACE: &str = "replicator.example.com/source-namespace";
 const SOURCE_UID: &str = "replicator.example.com/source-uid";
+/// A copy's annotation: its own namespace and name. Someone's clone of a copy is theirs to keep.
+const PLACE: &str = "replicator.example.com/place";
 
 trimtab_sdk::export!(
     Module::new("replicator")
@@ -93,6 +95,9 @@ fn remove_copies<K: Replicable>(cx: &Context, _source: &K) -> Result<Cleanup> {
 
 fn remove_if_disowned<K: Replicable>(cx: &Context, copy: &K) -> Result<()> {
     let (name, labels) = (copy.name_any(), copy.labels());
+    if copy.annotations().get(PLACE) != Some(&format!("{}/{name}", copy.namespace().unwrap_or_default())) {
+        return Ok(());
+    }
     let source = cx.api::<K>().within(&labels[SOURCE_NAMESPACE]).get_metadata(&name)?;
     if source.is_some_and(|source| {
         source.uid().as_ref() == labels.get(SOURCE_UID) && source.labels().get(REPLICATE).is_some_and(|on| on == "true")
@@ -111,6 +116,7 @@ fn copy_metadata(source: &impl Replicable, target: &str) -> ObjectMeta {
         name: Some(source.name_any()),
         namespace: Some(target.into()),
         labels: Some(labels.map(|(key, value)| (key.into(), value.unwrap_or_default())).into()),
+        annotations: Some([(PLACE.into(), format!("{target}/{}", source.name_any()))].into()),
         ..Default::default()
     }
 }

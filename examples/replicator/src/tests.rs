@@ -47,7 +47,7 @@ fn a_copy_has_the_content_and_is_no_source() {
 
     assert_eq!((&copy.data, &copy.type_, copy.immutable), (&source.data, &source.type_, None));
     assert!(!copy.labels().contains_key(REPLICATE));
-    assert!(copy.annotations().is_empty());
+    assert!(!copy.annotations().contains_key(TO));
 }
 
 #[test]
@@ -100,4 +100,13 @@ fn a_copy_stays_only_while_its_very_source_is_labelled() {
     for harness in [Harness::new(), Harness::new().with(&unlabelled), Harness::new().with(&namesake)] {
         assert_eq!(harness.run(remove_if_disowned, &copy).deleted::<Secret>(), ["registry"]);
     }
+}
+
+#[test]
+fn a_clone_that_someone_made_of_a_copy_is_not_deleted() {
+    let source = source("team=web");
+    let mut clone = source.copy(copy_metadata(&source, "a"));
+    clone.metadata.name = Some("my-backup".into());
+
+    assert!(Harness::new().run(remove_if_disowned, &clone).writes().is_empty());
 }
