@@ -181,6 +181,7 @@ impl Host<'_> {
         let engine = &self.loader.engine;
         let stop = async {
             signals.next().await;
+            engine.stop();
             tracing::info!("stopping; waiting for runs under way");
             tokio::select! {
                 () = engine.drain() => {}
