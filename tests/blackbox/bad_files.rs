@@ -66,7 +66,7 @@ fn a_bad_descriptor_is_refused_by_the_field_at_fault() {
             "no colour in the config",
         ),
         (good().set("describe", json!([{"op": "panic", "message": "no idea"}])), "no idea"),
-        (good().set("describe", json!([{"op": "spin"}])), "CPU time"),
+        (good().set("describe", json!([{"op": "allocate"}])), "MiB of memory"),
     ];
     let config = tempfile::NamedTempFile::new().unwrap();
     for (probe, cause) in cases {
@@ -79,8 +79,11 @@ fn a_bad_descriptor_is_refused_by_the_field_at_fault() {
 #[test]
 fn compiled_code_is_kept_and_a_damaged_entry_is_rebuilt() {
     let cache = tempfile::tempdir().unwrap();
+    let (probe, config) = (module("probe"), cache.path().join("config.json"));
+    fs::write(&config, Probe::widgets().config().to_string()).unwrap();
     let inspect = || {
-        Output::of(command().args(["inspect", &module("pod-logger")]).env("TRIMTAB_CACHE_DIR", cache.path())).success()
+        Output::of(command().args(["inspect", &probe, "--config"]).arg(&config).env("TRIMTAB_CACHE_DIR", cache.path()))
+            .success()
     };
     let entry = || {
         let files = fs::read_dir(cache.path().join("compiled")).unwrap().map(|file| file.unwrap().path());

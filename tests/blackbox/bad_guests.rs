@@ -61,8 +61,12 @@ fn sleeping_ends_on_the_timeout_spinning_on_cpu_time_and_waiting_for_the_api_on_
     let failure = host.wait_for_failure("sleeps");
     assert_eq!(failure["reason"], "Timeout");
     assert_contains(text(&failure["error"]), &["3s", "limits.timeout"]);
-    assert_eq!(host.wait_for_failure("spins")["reason"], "CpuTimeExceeded");
+    // On a starved machine a spin can time out before it has had its CPU time. It is then tried again.
+    host.wait_for_log("CpuTimeExceeded");
     assert_eq!(host.first_run("waits").ok(0)["metadata"]["name"], "slow");
+    for line in host.logged("CpuTimeExceeded") {
+        assert_eq!(line["object"], format!("{}/spins", ns.name()));
+    }
 
     for name in ["sleeps", "spins"] {
         ns.delete("Widget", name);

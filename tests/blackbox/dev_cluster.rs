@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use rustix::process::{Pid, kill_process};
+use rustix::process::{Pid, getpgid, kill_process};
 use tempfile::TempDir;
 use trimtab_tests::prelude::*;
 use trimtab_tests::{Output, command, repository};
@@ -42,7 +42,9 @@ fn dev_runs_a_module_on_its_own_cluster_until_ctrl_c() {
     let api = Api::from_kubeconfig(&dir.path().join(".trimtab/kubeconfig"));
     api.create(crate::myapp::app("shop", json!({"message": "hello", "replicas": 1})));
     api.wait_for("MyApp", "shop", is_ready);
-    assert_eq!(programs_in(dir.path()).len(), 3);
+    let terminals_group = getpgid(Pid::from_raw(host.pid().cast_signed())).unwrap();
+    let shielded = programs_in(dir.path()).into_iter().filter(|(_, pid)| getpgid(Some(*pid)) != Ok(terminals_group));
+    assert_eq!(shielded.count(), 3, "Ctrl-C would reach the control plane before the host has drained");
 
     assert_contains(&Output::of(&mut dev(dir.path())).failure(), &["another control plane is running"]);
     api.delete("MyApp", "shop");
@@ -70,6 +72,21 @@ fn the_control_plane_ends_with_a_killed_dev_and_dev_with_a_killed_program() {
     assert!(!host.wait_for_exit().success());
     assert_contains(&host.wait_for_log("etcd ended").to_string(), &["etcd.log"]);
     assert_eq!(programs_in(dir.path()), []);
+}
+
+#[test]
+fn stopping_dev_stops_the_installer_too() {
+    let dir = tempfile::tempdir().unwrap();
+    // `micromamba create ...` then runs the script named `create`.
+    std::os::unix::fs::symlink("/bin/sh", dir.path().join("micromamba")).unwrap();
+    fs::write(dir.path().join("create"), "cd cache && exec /bin/sleep 3600").unwrap();
+    let mut dev = dev(dir.path());
+    dev.env("PATH", dir.path()).env("TRIMTAB_CACHE_DIR", dir.path().join("cache")).env_remove("KUBEBUILDER_ASSETS");
+    // With no scheme this is no URL, so a broken installer cannot lead to a download.
+    let host = Host::spawn(dev.env("TRIMTAB_KUBERNETES_MIRROR", "/nowhere"));
+    host.wait("the installer to start", || programs_in(dir.path()).pop());
+    host.stop();
+    eventually("the installer to end", || programs_in(dir.path()).is_empty());
 }
 
 #[test]

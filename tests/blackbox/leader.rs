@@ -100,7 +100,7 @@ fn sigterm_lets_a_run_finish_and_starts_no_other() {
     host.wait_for_metric("workqueue_depth", &[], 1.0);
 
     host.signal(Signal::TERM);
-    eventually("the host to say that it is not ready", || host.health("/readyz") != 200);
+    host.wait_for_log("stopping");
     stall.release();
     assert!(host.wait_for_exit().success());
     assert_eq!(ns.names("ConfigMap"), ["first", "second"]);

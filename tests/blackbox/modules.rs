@@ -96,13 +96,10 @@ fn the_scope_is_the_kubeconfigs_namespace_or_those_given_or_all() {
     }
     home.create(probe::widget("unlabelled"));
     let probe = Probe::widgets().labels(&format!("test={}", home.name())).controller("workers", json!(1));
-    let cases: [(&[&str], &[(&Namespace, &str)]); 3] = [
-        (&[], &[(home, "home")]),
-        (&["-n", second.name(), "-n", third.name()], &[(second, "second"), (third, "third")]),
-        (&["-A"], &[(home, "home"), (second, "second"), (third, "third")]),
-    ];
+    let all = [(home, "home"), (second, "second"), (third, "third")];
+    let cases = [(vec![], &all[..1]), (vec!["-n", second.name(), "-n", third.name()], &all[1..]), (vec!["-A"], &all)];
     for (flags, expected) in cases {
-        let host = home.probe(&probe).args(flags).start();
+        let host = home.probe(&probe).args(&flags).start();
         for (ns, name) in expected {
             host.first_run(name);
             host.rerun(ns, name);
@@ -129,5 +126,5 @@ fn a_config_file_reads_the_same_with_a_bom_crlf_and_comments() {
 #[test]
 fn two_modules_of_one_name_are_refused() {
     let refusal = Namespace::fresh().run(&["myapp", "myapp"]).output().failure();
-    assert_contains(&refusal, &["myapp"]);
+    assert_contains(&refusal, &["are both the module myapp"]);
 }

@@ -14,8 +14,8 @@ pub fn wait_until_rolled_out(ns: &Namespace, name: &str) -> Value {
 }
 
 /// What every `myapp` module must do, whatever its language.
-pub fn behaves_as_myapp(module_name: &str) {
-    let ns = Namespace::fresh();
+pub fn behaves_as_myapp(cluster: &Cluster, module_name: &str) {
+    let ns = cluster.namespace();
     ns.cluster().install_crds("database");
     ns.cluster().install_crds(module_name);
     ns.cluster().restart_controller_manager();
@@ -57,7 +57,7 @@ pub fn behaves_as_myapp(module_name: &str) {
 
 #[test]
 fn myapp_waits_for_its_database_comes_up_and_heals() {
-    behaves_as_myapp("myapp");
+    behaves_as_myapp(&Cluster::shared(), "myapp");
 }
 
 #[test]

@@ -56,19 +56,22 @@ fn a_silent_watch_is_replaced_and_counted() {
 }
 
 #[test]
-fn a_broken_watch_resumes_with_no_list_and_loses_nothing() {
+fn a_broken_watch_resumes_from_its_version_and_loses_nothing() {
     let ns = Namespace::fresh();
     let proxy = Proxy::start(ns.cluster());
-    let host = ns.probe(&Probe::widgets()).via(&proxy).start();
-    host.run_of(&ns.create(probe::widget("w")));
+    let host = ns.probe(&Probe::of("v1", "ConfigMap").rule("", "configmaps", "get list watch")).via(&proxy).start();
+    host.run_of(&ns.config_map("listed", json!({})));
+    let seen = ns.config_map("watched", json!({}));
+    host.run_of(&seen);
 
-    let held = proxy.hold_watches("widgets");
-    let edited = ns.touch("Widget", "w");
+    let held = proxy.hold_watches("configmaps");
+    let missed = ns.config_map("missed", json!({}));
     held.wait_for_hit();
-    proxy.cut_watches("widgets");
+    proxy.cut_watches("configmaps");
     held.release();
-    host.run_of(&edited);
-    assert_eq!(proxy.requests(&Match::verb("list").resource("widgets")).len(), 1);
+    host.run_of(&missed);
+    let resumed = proxy.requests(&Match::verb("watch")).pop().unwrap();
+    assert_contains(&resumed.uri, &[&format!("resourceVersion={}", text(&seen["metadata"]["resourceVersion"]))]);
 }
 
 #[test]

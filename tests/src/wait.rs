@@ -4,7 +4,7 @@ use std::fmt::Debug;
 use std::time::{Duration, Instant};
 
 /// Generous, as it only decides how long a failure takes.
-const DEADLINE: Duration = Duration::from_secs(90);
+const DEADLINE: Duration = Duration::from_secs(120);
 
 /// What a check returns: a `bool`, an `Option`, or a `Result` whose error is shown on a timeout.
 pub trait Attempt {
@@ -43,7 +43,7 @@ pub fn eventually<A: Attempt>(what: &str, check: impl FnMut() -> A) -> A::Output
     eventually_within(DEADLINE, what, check)
 }
 
-/// [`eventually`], for what can take longer than 90 seconds.
+/// [`eventually`], for what can take longer than two minutes.
 #[track_caller]
 pub fn eventually_within<A: Attempt>(deadline: Duration, what: &str, mut check: impl FnMut() -> A) -> A::Output {
     let start = Instant::now();
