@@ -15,6 +15,7 @@ mod namespace;
 pub mod probe;
 pub mod proxy;
 mod request;
+pub mod serve;
 mod wait;
 
 pub use account::{Account, rule};

@@ -30,7 +30,11 @@ impl Namespace {
         let stem: String = test.replace('_', "-").chars().take(24).collect();
         let name = unique(stem.trim_matches('-'));
         cluster.api().create(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}));
-        let namespace = Self { cluster: cluster.clone(), api: cluster.api().within(&name) };
+        Self::existing(cluster, &name)
+    }
+
+    pub(crate) fn existing(cluster: &Cluster, name: &str) -> Self {
+        let namespace = Self { cluster: cluster.clone(), api: cluster.api().within(name) };
         fs::create_dir(namespace.dir()).unwrap();
         namespace
     }
