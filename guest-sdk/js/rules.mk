@@ -3,7 +3,7 @@
 TS_SDK := guest-sdk/js
 TS_GUESTS := examples/myapp-ts tests/guests/probe-ts
 TS_TOOLS := $(CURDIR)/$(TS_SDK)/node_modules/.bin
-TS_NPM := npm --no-audit --no-fund --loglevel=error
+TS_NPM := npm --prefer-offline --no-audit --no-fund --loglevel=error
 # `trimtab build` reads this stamp too, and so does not install again.
 TS_STAMP := node_modules/.trimtab-installed
 TS_INSTALLED := $(addsuffix /$(TS_STAMP),$(TS_SDK) $(TS_GUESTS))

@@ -12,7 +12,7 @@ use std::time::Duration;
 use trimtab_tests::prelude::*;
 use trimtab_tests::{Output, command, eventually_within};
 
-/// An install, a build and the compiling of the engine take a minute on an idle machine.
+/// An install, a build and the compiling of the engine take seconds on an idle machine, and far longer on a busy one.
 const PATIENCE: Duration = Duration::from_secs(600);
 
 /// Replaces the template's last line. It leans on npm, on web APIs, and on what a snapshot could break.
@@ -31,7 +31,6 @@ const second = controller({
   async reconcile(cx, { metadata, spec }) {
     const name = `${metadata.name}-second`;
     if (spec.message === "burst") await burst();
-    if (spec.message === "stray") await fetch("http://localhost:PORT/greeting");
     if (cx.get(ConfigMap, name)) return;
     const ask = (path: string, signal?: AbortSignal) => fetch(`http://127.0.0.1:PORT/${path}`, { signal });
     const data = {
@@ -40,6 +39,7 @@ const second = controller({
       digest: String((await crypto.subtle.digest("SHA-256", new TextEncoder().encode(name))).byteLength),
       reply: await (await ask("greeting")).text(),
       aborted: await ask("silence", AbortSignal.timeout(100)).catch((error) => error.name),
+      refused: await fetch("http://localhost:PORT/greeting").catch((error) => error.reason),
     };
     cx.create(ConfigMap, { metadata: { name }, data });
   },
@@ -101,10 +101,15 @@ fn dev_installs_builds_and_reloads_a_project() {
     fs::write(project.join("package.json"), manifest).unwrap();
 
     let quiet = "dev --log-format json --metrics-bind-address 0 --health-probe-bind-address 0";
-    let host = Host::spawn(command().current_dir(&project).args(quiet.split(' ')));
+    let spec = json!({"egress": [{"host": "127.0.0.1", "port": port}]});
+    let handler =
+        json!({"apiVersion": "trimtab.dev/v1", "kind": "Handler", "metadata": {"name": "memos"}, "spec": spec});
+    fs::write(project.join("handler.json"), handler.to_string()).unwrap();
+    let egress = format!("--handler handler.json --allow-egress 127.0.0.1:{port} --allow-egress-network 127.0.0.1/32");
+    let host = Host::spawn(command().current_dir(&project).args(quiet.split(' ')).args(egress.split(' ')));
     eventually_within(PATIENCE, "the handler to start", || {
         host.assert_running();
-        !host.logged("handler started").is_empty()
+        host.stdout().contains("export KUBECONFIG=")
     });
     let cluster = Api::from_kubeconfig(&project.join(".trimtab/kubeconfig"));
     cluster.apply_yaml(&fs::read_to_string(project.join("sample.yaml")).unwrap());
@@ -115,7 +120,7 @@ fn dev_installs_builds_and_reloads_a_project() {
     let source = source.split("export default").next().unwrap().to_owned() + SECOND_CONTROLLER;
     fs::write(project.join("src/index.ts"), source.replace("PORT", &port.to_string())).unwrap();
     eventually_within(PATIENCE, "the second controller", || cluster.get("ConfigMap", "sample-second"));
-    for message in ["plain", "burst", "stray"] {
+    for message in ["plain", "burst"] {
         (memo["metadata"], memo["spec"]) = (json!({"name": message}), json!({"message": message}));
         cluster.create(memo.clone());
     }
@@ -125,11 +130,11 @@ fn dev_installs_builds_and_reloads_a_project() {
         assert_ne!(one["data"][fresh], two["data"][fresh]);
     }
     assert_eq!(["digest", "reply", "aborted"].map(|key| text(&one["data"][key])), ["32", "grüße", "TimeoutError"]);
-    assert_eq!(host.wait_for_failure("stray")["reason"], "NotDeclared");
+    assert_eq!(one["data"]["refused"], "NotDeclared");
     let burst = host.wait_for_failure("burst");
     let line = source.lines().position(|line| line.contains("new RangeError")).unwrap() + 1;
-    assert_eq!(burst["reason"], "Panic");
-    assert_contains(text(&burst["error"]), &[&format!("RangeError: burst\n    at burst (src/index.ts:{line})")]);
+    assert_eq!((text(&burst["reason"]), text(&burst["error"])), ("Panic", "RangeError: burst"));
+    assert_contains(text(&burst["backtrace"]), &[&format!("(src/index.ts:{line})")]);
     host.stop();
 }
 

@@ -52,7 +52,7 @@ export async function bundle(main, version) {
 function placesOf(script, map) {
   return script.split("\n").map((text, line) => {
     const entry = map.findEntry(line, text.length - text.trimStart().length);
-    if (!("originalSource" in entry) || entry.generatedLine !== line) return "";
+    if (!("originalSource" in entry) || !entry.originalSource || entry.generatedLine !== line) return "";
     const file = resolve(entry.originalSource);
     const [, dependency] = /.*node_modules[\\/](.*)/.exec(file) ?? [];
     // The SDK's own frames are the same in every trace.

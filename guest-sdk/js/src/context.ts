@@ -15,6 +15,9 @@ import type {
   PatchOptions,
 } from "./options.js";
 
+const EVENT_TYPES: EventType[] = ["normal", "warning"];
+const LEVELS: Level[] = ["debug", "info", "warn", "error"];
+
 type MetadataOnly = { metadataOnly: true };
 type Metadata = Stored<unknown>;
 
@@ -132,22 +135,22 @@ export class Context<Primary = Unstructured> {
 
   /** Records an Event about the primary. Equal Events merge. It needs no declaration. */
   event(type: EventType, reason: string, message: string): void {
-    this.#host.event(type, reason, message);
+    this.#host.event(oneOf(EVENT_TYPES, type), reason, message);
   }
 
   /** Logs a line. The host adds the handler, the controller and the primary's name. */
   log(level: Level, message: string, fields: Fields = {}): void {
-    this.#host.log(level, message, pairs(fields));
+    this.#host.log(oneOf(LEVELS, level), message, pairs(fields));
   }
 
   /** Adds to the counter `trimtab_guest_NAME_total`. */
   count(name: string, by = 1, labels: Fields = {}): void {
-    this.#host.count(name, pairs(labels), by);
+    this.#host.count(name, pairs(labels), Number(by));
   }
 
   /** Sets the gauge `trimtab_guest_NAME`, which lives as long as the primary. */
   gauge(name: string, value: number, labels: Fields = {}): void {
-    this.#host.gauge(name, pairs(labels), value);
+    this.#host.gauge(name, pairs(labels), Number(value));
   }
 
   #stamped(condition: Condition): Condition {
@@ -179,11 +182,18 @@ function manifest(kind: Kind, object: object): string {
 
 /** The contract has the namespace in the target, and not among the options. */
 function split(kind: Kind, name: string, { namespace, ...rest }: InNamespace): [ObjectRef, string | undefined] {
+  if (typeof name !== "string") throw new TypeError(`the name of a ${kind.kind} must be a string, not ${name}`);
   return [{ kind: typeMeta(kind), namespace, name }, optional(rest)];
 }
 
 function optional(options: object | undefined): string | undefined {
   return options && Object.keys(options).length > 0 ? stringifyJson(options) : undefined;
+}
+
+/** A build checks no types, and the engine would trap on another word, with no stack trace. */
+function oneOf<Word extends string>(words: Word[], word: Word): Word {
+  if (words.includes(word)) return word;
+  throw new TypeError(`"${word}" is not one of ${words.join(", ")}`);
 }
 
 function pairs(fields: Fields): Pairs {

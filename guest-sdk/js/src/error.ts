@@ -32,6 +32,9 @@ export class ReconcileError extends Error {
     super(message, options);
     this.reason = reason;
     this.retry = options.retry ?? "backoff";
+    if (typeof this.retry !== "number" && !["backoff", "on-change"].includes(this.retry)) {
+      throw new TypeError(`retry must be "backoff", "on-change" or milliseconds, not ${this.retry}`);
+    }
     this.status = options.status;
   }
 }

@@ -28,7 +28,11 @@ function override({ zodSchema, jsonSchema }: { zodSchema: z.core.$ZodTypes; json
   if (NOT_JSON.has(def.type)) jsonSchema.notJson = def.type;
   // A pattern without its flags would refuse what Zod accepts.
   if (checks.some(({ pattern }) => pattern instanceof RegExp && /[ims]/.test(pattern.flags))) delete jsonSchema.pattern;
-  if (def.type === "default" && typeof def.defaultValue === "bigint") jsonSchema.default = def.defaultValue;
+  if (def.type === "default" && typeof def.defaultValue === "bigint") {
+    // Zod passes the schema through `JSON.stringify`. It still applies a larger default in each run.
+    const small = Number(def.defaultValue);
+    jsonSchema.default = Number.isSafeInteger(small) ? small : undefined;
+  }
   if (def.type !== "bigint") return;
   Object.assign(jsonSchema, { type: "integer", format: "int64" });
   for (const { check, value, inclusive } of checks) {

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { controller, notReady, ready, z } from "@trimtab/sdk";
+import { controller, notReady, ReconcileError, ready, z } from "@trimtab/sdk";
 import { ConfigMap, Deployment, Pod } from "@trimtab/sdk/kinds";
 import { object, reconcile } from "@trimtab/sdk/testing";
 import { metadata, Widget, within } from "./fixtures.js";
@@ -105,4 +105,14 @@ test("fields and labels become text", async () => {
     { op: "count", name: "runs", labels: {}, value: 1 },
     { op: "gauge", name: "size", labels: { bytes: "3" }, value: 1.5 },
   ]);
+});
+
+test("an argument that the engine would trap on is a TypeError", async () => {
+  const run = await within((cx) => {
+    assert.throws(() => cx.get(Pod, undefined as never), /the name of a Pod must be a string/);
+    assert.throws(() => cx.log("warning" as never, ""), /"warning" is not one of debug, info, warn, error/);
+    assert.throws(() => cx.event("Warning" as never, "", ""), /not one of normal, warning/);
+    assert.throws(() => new ReconcileError("A", "", { retry: "never" as never }), /retry must be/);
+  });
+  assert.deepEqual(run.calls, []);
 });

@@ -56,6 +56,7 @@ test("a build that fails says where and why", () => {
   for (const [source, expected] of [
     [`import "node:fs";${MODULE}`, /index\.mjs:1:7.*none of Node\.js's/s],
     [`\n\nnull.early;${MODULE}`, /top-level code runs at build time.*index\.mjs:3/s],
+    [`crypto.randomUUID();${MODULE}`, /the same in every run/],
     ["export default {};", /write `export default defineModule/],
   ] as const) {
     const { status, output } = build(source);

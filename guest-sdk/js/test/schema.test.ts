@@ -13,7 +13,7 @@ const CASES: Record<string, [z.ZodType, object]> = {
   "a small integer": [z.int32().min(0), { type: "integer", format: "int32", minimum: 0 }],
   "a safe integer": [z.int(), { type: "integer", format: "int64" }],
   "a bigint": [z.int64().positive(), { type: "integer", format: "int64", minimum: 1 }],
-  "a bigint's default": [z.int64().default(5n), { type: "integer", format: "int64", default: 5n }],
+  "a bigint's default": [z.int64().default(5n), { type: "integer", format: "int64", default: 5 }],
   "an exclusive bound": [z.number().gt(0), { type: "number", minimum: 0, exclusiveMinimum: true }],
   "a nullable field": [z.string().nullable().describe("Text."), { ...string, nullable: true, description: "Text." }],
   "a union of literals": [z.union([z.literal("a"), z.literal("b")]), { ...string, enum: ["a", "b"] }],

@@ -8,6 +8,7 @@ import "core-js/modules/es.promise.any.js";
 import "core-js/modules/es.promise.finally.js";
 import "core-js/modules/es.promise.try.js";
 import "core-js/modules/es.promise.with-resolvers.js";
+import "core-js/modules/es.array.from-async.js";
 import "core-js/modules/web.structured-clone.js";
 import "core-js/modules/web.url.js";
 import "core-js/modules/web.url.can-parse.js";
@@ -23,6 +24,9 @@ import { fetch } from "./fetch.js";
 import { Request, Response } from "./messages.js";
 import { getRandomValues, random, randomUUID } from "./random.js";
 import { CryptoKey, subtle } from "./subtle.js";
+
+// They were for core-js alone.
+for (const name of ["setImmediate", "clearImmediate"]) Reflect.deleteProperty(globalThis, name);
 
 Math.random = random;
 Object.assign(globalThis, {

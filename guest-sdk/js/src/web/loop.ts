@@ -17,6 +17,7 @@ const LONGEST_MILLISECONDS = 2 ** 31 - 1;
 const timers = new Map<number, Timer>();
 const waits = new Map<Pollable, () => void>();
 let jobs: (() => void)[] = [];
+const afterJobs: (() => void)[] = [];
 let lastTimer = 0;
 
 /** False while top-level code runs, which is at build time. */
@@ -38,6 +39,9 @@ function clear(id: number): void {
 
 Object.assign(globalThis, {
   Promise: undefined,
+  // core-js reports unhandled rejections through these, which a timer would do too late for a short run.
+  setImmediate: (job: () => void) => void afterJobs.push(job),
+  clearImmediate() {},
   queueMicrotask: (job: () => void) => void jobs.push(job),
   setTimeout: (callback: Callback, milliseconds = 0, ...values: unknown[]) =>
     schedule(++lastTimer, milliseconds, () => callback(...values)),
@@ -52,6 +56,9 @@ Object.assign(globalThis, {
   clearInterval: clear,
 });
 
+// The engine's returns one of the engine's promises.
+Reflect.deleteProperty(Array, "fromAsync");
+
 /** Resolves once `pollable` is ready, or rejects once `signal` aborts. */
 export function readiness(pollable: Pollable, signal: AbortSignal): Promise<void> {
   return new Promise((resolve, reject) => {
@@ -61,8 +68,8 @@ export function readiness(pollable: Pollable, signal: AbortSignal): Promise<void
 }
 
 export function runJobs(): void {
-  while (jobs.length > 0) {
-    const batch = jobs;
+  while (jobs.length + afterJobs.length > 0) {
+    const batch = jobs.length > 0 ? jobs : afterJobs.splice(0);
     jobs = [];
     for (const job of batch) job();
   }

@@ -90,7 +90,9 @@ fn install(dir: &Path) -> Result<()> {
     }
     eprintln!("Installing the npm packages of {}", dir.display());
     // A build must not write the lock file: `trimtab dev` would take that for an edit.
-    NPM.run(dir, |npm| npm.args(["install", "--no-save", "--no-audit", "--no-fund", "--loglevel=error"]))?;
+    NPM.run(dir, |npm| {
+        npm.args(["install", "--no-save", "--prefer-offline", "--no-audit", "--no-fund", "--loglevel=error"])
+    })?;
     let stamp = dir.join(STAMP);
     fs::create_dir_all(dir.join("node_modules"))
         .and_then(|()| fs::write(&stamp, ""))
