@@ -18,7 +18,7 @@ import logging
 import random
 import time
 
-import semver
+import yaml
 
 own_generator = random.Random()
 seeded_generator = random.Random(1)
@@ -32,7 +32,7 @@ def second(cx: Context, note: Note) -> None:
     data = {
         "own": str(own_generator.random()),
         "seeded": str(seeded_generator.random()),
-        "dependency": str(semver.Version.parse("1.2.3").bump_minor()),
+        "dependency": yaml.safe_load("a: parsed")["a"],
         "lazy": str(time.strptime("2030", "%Y").tm_year) + "é".encode("idna").decode(),
     }
     metadata = {"name": note.metadata.name + "-second"}
@@ -77,7 +77,7 @@ fn a_new_project_passes_its_test_its_linter_and_its_type_checker() {
 fn dev_builds_a_new_project_and_swaps_in_an_edit() {
     let parent = tempfile::tempdir().unwrap();
     let project = new_project(&parent, &["--kind", "Note", "--group", "example.com"]);
-    edit(&project.join("pyproject.toml"), |text| text.replace("dependencies = []", "dependencies = ['semver==3.0.4']"));
+    edit(&project.join("pyproject.toml"), |text| text.replace("dependencies = []", "dependencies = ['pyyaml==6.0.3']"));
     let mut dev = command();
     dev.args(["dev", "--log-format", "json", "--metrics-bind-address", "0", "--health-probe-bind-address", "0"]);
     let host = Host::spawn(dev.current_dir(&project));
@@ -99,7 +99,7 @@ fn dev_builds_a_new_project_and_swaps_in_an_edit() {
     let (first, other) = (&first["data"], &api.wait_until_present("ConfigMap", "other-second")["data"]);
     assert_ne!(first["own"], other["own"]);
     assert_eq!(first["seeded"], other["seeded"]);
-    assert_eq!((text(&first["dependency"]), text(&first["lazy"])), ("1.3.0", "2030xn--9ca"));
+    assert_eq!((text(&first["dependency"]), text(&first["lazy"])), ("parsed", "2030xn--9ca"));
     assert_contains(text(&host.wait_for_log("other is noted")["fields"]), &[r#""size":"3""#]);
 
     api.create(note("bad", "boom"));

@@ -17,8 +17,12 @@ from pathlib import Path
 from typing import Any
 
 COMPONENTIZE_PY = "componentize-py==0.25.1"
-# Only pure Python runs inside a component, and on the interpreter that componentize-py brings.
-GUEST_WHEELS = ["--only-binary=:all:", "--python-version=3.14", "--platform=any"]
+# Native code cannot run in a component, but PyYAML, MarkupSafe and others do without theirs. So
+# wheels for one fixed platform will do, whatever this machine is: a guest never loads their `.so`.
+GUEST_WHEELS = [
+    *("--only-binary=:all:", "--python-version=3.14", "--implementation=cp"),
+    *("--platform=manylinux2014_x86_64", "--platform=manylinux_2_28_x86_64"),
+]
 PACKAGE = Path(__file__).resolve().parent
 # Each comes after those that it uses.
 WIT_FILES = ["clocks.wit", "io.wit", "http.wit", "controller.wit", "world.wit"]
@@ -121,7 +125,7 @@ def build(folder: Path) -> Path:
     target = folder / "target"
     tools, guest = target / "python" / "tools", target / "python" / "guest"
     install(tools, [COMPONENTIZE_PY], [], "the first build needs a package index")
-    remedy = "a module can use only packages that have a pure-Python wheel (py3-none-any)"
+    remedy = "each dependency needs a wheel for Python 3.14"
     install(guest / "lib" / "site-packages", project.dependencies, GUEST_WHEELS, remedy)
 
     module = target / f"{project.name}.wasm"

@@ -14,8 +14,9 @@ from trimtab.raw import Cleanup, Guest
 
 # componentize-py mounts each folder of the path under a number.
 _MOUNT = re.compile(r'(?<=File ")/\d+/')
-# Less than the host's limit on a line, so that it is never the innermost frames that are cut.
-_MAX_TRACE = 6000
+# Less than the host's limit on a message, so that it is never the innermost frames that are cut.
+_MAX_TRACE = 12_000
+_MAX_FRAMES = 50
 
 
 class Exports:
@@ -76,5 +77,5 @@ def _uncaught(error: BaseException) -> str:
         summary += ". A module holds only what is imported at build time: import it at a file's top"
     # The first frame is ours.
     frames = error.__traceback__ and error.__traceback__.tb_next
-    trace = "".join(traceback.format_exception(type(error), error, frames))
+    trace = "".join(traceback.format_exception(type(error), error, frames, limit=-_MAX_FRAMES))
     return f"{summary}\n{_MOUNT.sub('', trace)[-_MAX_TRACE:].rstrip()}"

@@ -32,15 +32,25 @@ def prepare(entry: str, version: str | None) -> Exports:
     for name in _LAZY_IMPORTS:
         with contextlib.suppress(ImportError):
             importlib.import_module(name)
-    file, _, attribute = entry.partition(":")
     with _unseeded_generators() as generators:
-        found = getattr(importlib.import_module(file), attribute)
+        found = _load(entry)
     exports = Exports(_guest(entry, found, version), host := WasmHost(), generators)
     _route_logging(host)
     _resolve_annotations()
     _keep_sources()
     warm_up()
     return exports
+
+
+def _load(entry: str) -> object:
+    file, _, attribute = entry.partition(":")
+    try:
+        return getattr(importlib.import_module(file), attribute)
+    except ImportError as error:
+        error.add_note(
+            "A package must be in pyproject.toml's dependencies, and must work without native code."
+        )
+        raise
 
 
 def _guest(entry: str, found: Any, version: str | None) -> Guest:
