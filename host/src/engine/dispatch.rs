@@ -37,7 +37,7 @@ impl Engine {
             };
             for (controller, next) in due {
                 match (controller, next) {
-                    (Some(controller), Next::Run(job)) if self.may_run(job.ticket.key(), &mut started) => {
+                    (Some(controller), Next::Run(job)) if self.may_run(&controller, job.ticket.key(), &mut started) => {
                         self.tasks.spawn(self.clone().run(controller, job));
                     }
                     (_, Next::Run(job)) => drop(self.change(|locked, now| {
@@ -60,13 +60,24 @@ impl Engine {
         }
     }
 
-    fn may_run(&self, key: &Key, started: &mut HashSet<(Key, u32)>) -> bool {
-        let most = match self.settings.mode {
-            Mode::Live => return true,
-            Mode::DryRun(_) => 1,
-            Mode::Offline(_) => MAX_OFFLINE_RUNS,
-        };
-        (0..most).any(|count| started.insert((key.clone(), count)))
+    fn may_run(&self, controller: &Controller, key: &Key, started: &mut HashSet<(Key, u32)>) -> bool {
+        let mut within = |most| (0..most).any(|count| started.insert((key.clone(), count)));
+        match &self.settings.mode {
+            Mode::Live => true,
+            Mode::DryRun(_) => within(1),
+            Mode::Offline(_) if within(MAX_OFFLINE_RUNS) => true,
+            Mode::Offline(observer) => {
+                let (handler, controller) = (&controller.installation.handler.name, &controller.plan.name);
+                tracing::error!(
+                    handler,
+                    controller,
+                    object = key.name.to_string(),
+                    "it has not settled after {MAX_OFFLINE_RUNS} runs. Write only values that hold still"
+                );
+                observer.ran(handler, controller, &key.name, false);
+                false
+            }
+        }
     }
 
     async fn run(self: Arc<Self>, controller: Arc<Controller>, Job { ticket, primary, mut memory }: Job) {
@@ -112,6 +123,8 @@ impl Engine {
                 &ticket.key().name,
                 failure.is_none(),
             );
+            // A key that was slowed would look settled.
+            trail.effects.changed = false;
             if let Outcome::Done { requeue: Some(delay) } = outcome {
                 run.log(tracing::Level::INFO, &format!("asks to run again in {}", show(delay)), None);
             }
