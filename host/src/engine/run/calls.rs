@@ -114,10 +114,11 @@ impl Run {
     async fn http(&self, request: HttpRequest) -> Result<HttpResponse> {
         let installation = self.installation();
         let endpoint = egress::admit(installation, &request)?;
-        if self.is_dry_run() && !matches!(*request.method(), Method::GET | Method::HEAD) {
+        let is_live = matches!(self.engine.settings.mode, crate::engine::Mode::Live);
+        if !is_live && !matches!(*request.method(), Method::GET | Method::HEAD) {
             return Err(Error::new(
                 reason::FORBIDDEN,
-                format!("a dry run sends only GET and HEAD requests, and this one to {endpoint} is neither"),
+                format!("render and a dry run send only GET and HEAD requests, and this one to {endpoint} is neither"),
             ));
         }
         let _slot = self.http_slots.acquire().await;
