@@ -52,6 +52,9 @@ impl Objects {
             return Err(format!("the {} needs a metadata.name, as a string", resource.kind));
         };
         let namespace = object["metadata"]["namespace"].as_str().filter(|own| !own.is_empty()).unwrap_or(namespace);
+        if !trimtab_core::text::is_dns_label(namespace) {
+            return Err(format!("{namespace:?} is not a namespace: use lower-case letters, digits and '-'"));
+        }
         let place = place_of(resource, resource.namespaced.then_some(namespace), name);
         if self.stored.contains_key(&place) {
             return Err(format!("{} {} is given twice. Remove one", resource.kind, place.1));
