@@ -29,6 +29,8 @@ pub enum Fault {
     DropReply,
     /// Answers with a Status of this code and reason, in the API server's place.
     Refuse(u16, &'static str),
+    /// Answers 200 with this body, in the API server's place.
+    Answer(Value),
     /// Answers a watch as the API server does when the version is too old: 200, then an event with 410.
     Expire,
     /// See [`Fault::rewrite_request`].

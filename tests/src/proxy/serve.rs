@@ -51,6 +51,7 @@ async fn forward(shared: Arc<Shared>, mut head: http::request::Parts, mut body: 
         Some((trap, Fault::HoldRequest)) => trap.released.cancelled().await,
         Some((_, Fault::DropRequest)) => bail!("dropped"),
         Some((_, Fault::Refuse(code, reason))) => return answer(*code, &status(*code, reason)),
+        Some((_, Fault::Answer(body))) => return answer(200, body),
         Some((_, Fault::Expire)) => return answer(200, &json!({"type": "ERROR", "object": status(410, "Expired")})),
         Some((_, Fault::RewriteRequest(change))) => body = rewrite(&body, change)?,
         _ => {}

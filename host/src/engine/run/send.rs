@@ -95,8 +95,9 @@ impl Run {
                 self.handler().tell(&if is_secret { redact(warning, &request.body) } else { warning });
             }
         }
-        let is_object =
-            json::member(&body, "kind").and_then(json::text).is_some_and(|kind| kind == request.resource.kind);
+        // Through `proxy` a tenant's own Pod answers, and its word must not enter the cache that all share.
+        let is_object = request.subresource.as_deref() != Some("proxy")
+            && json::member(&body, "kind").and_then(json::text).is_some_and(|kind| kind == request.resource.kind);
         let object = is_object.then(|| Object::parse(&body, &request.resource, Shape::default())).transpose();
         Ok(Written { object: object.map_err(|error| ApiError { error, code: 0, in_doubt: true })?.map(Arc::new), body })
     }
@@ -126,8 +127,8 @@ impl Run {
                 self.bury(resource, name, held);
             }
             Err(failure) if is_deletion && failure.code == 404 => self.bury(resource, name, held),
-            // A token changes nothing. Any other subresource may have changed the object, without showing how.
-            Ok(_) if request.subresource.as_deref() == Some("token") => {}
+            // These change nothing. Any other subresource may have changed the object, without showing how.
+            Ok(_) if matches!(request.subresource.as_deref(), Some("token" | "proxy")) => {}
             Ok(_) => match self.fetch_quietly(resource, name).await {
                 Ok(Some(object)) => self.trail.lock().effects.stamps.push(object.stamp()),
                 Ok(None) => {}
@@ -163,7 +164,14 @@ impl Run {
             .into());
         }
         if before.is_none() && request.name.is_some() {
-            before = self.fetch_quietly(&request.resource, name).await.ok().flatten();
+            before = match self.fetch_quietly(&request.resource, name).await {
+                Ok(live) => live,
+                // What the module may not read it may still delete, and that must show.
+                Err(_) => {
+                    let known = serde_json::json!({"metadata": {"name": name.name(), "namespace": name.namespace()}});
+                    Some(Arc::new(Object::parse(&known.to_string(), &request.resource, Shape::default())?))
+                }
+            };
         }
         let request = request.with("dryRun", "All");
         let written = self.exchange(&request).await?;
