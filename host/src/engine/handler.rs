@@ -54,10 +54,10 @@ impl Handler {
         }
     }
 
-    /// Takes one line from the handler's and the host's allowance.
+    /// Takes one line from the handler's, the tenant's and the host's allowance.
     pub fn may_log(&self, engine: &Engine) -> bool {
         let now = Instant::now();
-        self.log_rate.lock().allows(now) && engine.log_rate.lock().allows(now)
+        [&self.log_rate, &self.share.log_rate, &engine.log_rate].iter().all(|rate| rate.lock().allows(now))
     }
 
     /// Logs a refusal, unless it has been. Returns whether it did.
@@ -85,6 +85,8 @@ impl Handler {
 }
 
 pub(super) struct Installation {
+    /// Tells it from every other plan of the handler.
+    pub serial: u64,
     pub handler: Arc<Handler>,
     pub plan: Plan,
     pub api: Api,
@@ -101,6 +103,7 @@ impl Installation {
         let descriptor = &plan.program.descriptor;
         let declared = descriptor.rules.iter().chain(&descriptor.cluster_rules).cloned().collect();
         Self {
+            serial: fastrand::u64(..),
             handler,
             api: engine.api.acting_as(plan.access.account.clone(), declared),
             gate: plan.gate(),
@@ -119,9 +122,13 @@ impl Installation {
         Ok(())
     }
 
-    /// Waits for a place in the handler's request rate, and then in the host's.
+    /// Waits for a place in the handler's request rate, then in the tenant's, and then in the host's.
     pub async fn throttle(&self, engine: &Engine) -> Result<()> {
-        let rates = [(self.rate.as_ref(), "limits.apiRate"), (Some(&engine.api_rate), "--max-total-api-rate")];
+        let rates = [
+            (self.rate.as_ref(), "limits.apiRate"),
+            (Some(&self.handler.share.api_rate), "--max-total-api-rate"),
+            (Some(&engine.api_rate), "--max-total-api-rate"),
+        ];
         for (rate, setting) in rates {
             let Some(rate) = rate else { continue };
             let wait = rate.lock().reserve(LONGEST_THROTTLE, Instant::now()).ok_or_else(|| {

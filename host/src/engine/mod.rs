@@ -20,7 +20,7 @@ use std::time::{Duration, Instant};
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 use trimtab_core::descriptor::Descriptor;
@@ -38,6 +38,7 @@ use crate::cluster::{Api, Discovery};
 const DESCRIBE_SLOTS: usize = 16;
 const DESCRIBE_TIME: Duration = Duration::from_secs(10);
 const MAX_DESCRIPTOR_BYTES: usize = 8 << 20;
+const LOADS_OF_A_TENANT: usize = 4;
 
 #[derive(Clone)]
 pub struct Settings {
@@ -84,6 +85,10 @@ struct Locked {
 struct Share {
     turns: Turns,
     describing: tokio::sync::Mutex<()>,
+    loads: Arc<Semaphore>,
+    /// Half of the host's each, so that one tenant's many handlers cannot use it all.
+    api_rate: Mutex<Rate>,
+    log_rate: Mutex<Rate>,
 }
 
 pub struct Engine {
@@ -96,7 +101,7 @@ pub struct Engine {
     sandbox: Sandbox,
     io: Handle,
     guests: Handle,
-    describe_slots: tokio::sync::Semaphore,
+    describe_slots: Semaphore,
     shares: Mutex<HashMap<Tenant, Weak<Share>>>,
     memory: Mutex<Pool>,
     series: Mutex<Pool>,
@@ -134,7 +139,7 @@ impl Engine {
             sandbox,
             io: Handle::current(),
             guests: guests.handle().clone(),
-            describe_slots: tokio::sync::Semaphore::new(DESCRIBE_SLOTS),
+            describe_slots: Semaphore::new(DESCRIBE_SLOTS),
             shares: Mutex::default(),
             memory: Mutex::new(Pool::new(settings.total_memory)),
             series: Mutex::new(Pool::new(settings.total_series)),
@@ -184,6 +189,11 @@ impl Engine {
         self.locked.lock().state.is_idle()
     }
 
+    /// Waits until the tenant may hold the bytes of one more module, which are outside every other bound.
+    pub async fn turn_to_load(&self, tenant: &Tenant) -> Option<OwnedSemaphorePermit> {
+        self.share(tenant).loads.clone().acquire_owned().await.ok()
+    }
+
     /// Asks a module what it is. The error is a sentence for its author.
     pub async fn describe(
         self: &Arc<Self>,
@@ -212,7 +222,14 @@ impl Engine {
     fn share(&self, tenant: &Tenant) -> Arc<Share> {
         let mut shares = self.shares.lock();
         shares.get(tenant).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let share = Arc::new(Share { turns: self.sandbox.turns(), describing: Default::default() });
+            let (requests, lines) = (self.settings.total_api_rate / 2, self.settings.total_log_rate / 2);
+            let share = Arc::new(Share {
+                turns: self.sandbox.turns(),
+                describing: Default::default(),
+                loads: Arc::new(Semaphore::new(LOADS_OF_A_TENANT)),
+                api_rate: Mutex::new(Rate::new(requests, requests)),
+                log_rate: Mutex::new(Rate::new(lines, lines.saturating_mul(10))),
+            });
             shares.retain(|_, share| share.strong_count() > 0);
             shares.insert(tenant.clone(), Arc::downgrade(&share));
             share

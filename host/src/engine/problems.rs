@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use trimtab_core::json::fingerprint;
-use trimtab_core::{ControllerId, Error, Key};
+use trimtab_core::{ControllerId, Error, Key, Rate};
 
 const MAX_ACTIVE: usize = 16;
 const MAX_TOLD: usize = 256;
+const TOLD_AT_ONCE: u32 = 100;
 /// A refusal that has not been met for this long is news again.
 const MEMORY: Duration = Duration::from_secs(3600);
 
@@ -17,6 +18,8 @@ pub struct Problems {
     active: Vec<(u64, Error, usize)>,
     by_key: HashMap<Key, Vec<u64>>,
     told: HashMap<u64, Instant>,
+    /// A guest can make up refusals without end. They have a rate of their own, as one may be of its log lines.
+    pace: Option<Rate>,
 }
 
 impl Problems {
@@ -26,7 +29,13 @@ impl Problems {
             let middle = self.told.values().next().copied().unwrap_or(now);
             self.told.retain(|_, met| *met > middle);
         }
-        self.told.insert(fingerprint(message), now).is_none_or(|met| met + MEMORY <= now)
+        let id = fingerprint(message);
+        let is_news = self.told.get(&id).is_none_or(|met| *met + MEMORY <= now);
+        if is_news && !self.pace.get_or_insert_with(|| Rate::new(1, TOLD_AT_ONCE)).allows(now) {
+            return false;
+        }
+        self.told.insert(id, now);
+        is_news
     }
 
     /// Sets what a key's last run met. Returns whether the list of problems changed.
@@ -64,5 +73,19 @@ impl Problems {
 
     pub fn active(&self) -> Vec<Error> {
         self.active.iter().map(|(_, error, _)| error.clone()).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn endless_distinct_refusals_are_paced_and_one_held_back_is_told_later() {
+        let (mut problems, now) = (Problems::default(), Instant::now());
+        let told = (0..1000).filter(|count| problems.is_news(&count.to_string(), now)).count();
+        assert_eq!(told, TOLD_AT_ONCE as usize);
+        let later = now + Duration::from_secs(5);
+        assert!(problems.is_news("999", later) && !problems.is_news("0", later));
     }
 }

@@ -31,6 +31,7 @@ pub struct Attempt {
 
 impl Load {
     pub async fn run(self) -> Attempt {
+        let _turn = self.context.serve.loader.engine.turn_to_load(&self.tenant()).await;
         let (stamp, loaded) = match self.fetch(&self.recipe, self.known.as_deref()).await {
             Ok(Fetched { stamp, wasm: Some(wasm) }) => (Some(stamp), Some(self.build(&self.recipe, wasm).await)),
             Ok(Fetched { stamp, wasm: None }) => (Some(stamp), None),
