@@ -144,7 +144,7 @@ fn dev_builds_a_new_project_with_its_crd_and_swaps_in_an_edit() {
     api.create(note("bad", "boom"));
     let failure = host.wait_for_failure("bad");
     assert_eq!((text(&failure["reason"]), text(&failure["error"])), ("Panic", "panic: as asked"));
-    host.wait_for_log("example.com/notes/decorate.go:7");
+    assert_contains(text(&failure["backtrace"]), &["main.decorate", "example.com/notes/decorate.go:7"]);
     host.stop();
 }
 

@@ -2,7 +2,6 @@ package raw
 
 import (
 	"fmt"
-	"os"
 	"runtime/debug"
 	"unsafe"
 
@@ -47,7 +46,7 @@ func exportFinalize(controller, object, config string) unsafe.Pointer {
 	return outcome(cleanup, failure)
 }
 
-// guarded turns a panic into a failure, and its stack into lines of the host's log.
+// guarded turns a panic into a failure, whose stack the host logs along with it.
 func guarded(export func() *Failure) (failure *Failure) {
 	abi.Resume()
 	if exported == nil {
@@ -55,8 +54,7 @@ func guarded(export func() *Failure) (failure *Failure) {
 	}
 	defer func() {
 		if cause := recover(); cause != nil {
-			failure = &Failure{Reason: "Panic", Message: fmt.Sprint("panic: ", cause)}
-			fmt.Fprintf(os.Stderr, "%s\n%s", failure.Message, debug.Stack())
+			failure = &Failure{Reason: "Panic", Message: fmt.Sprintf("panic: %v\n%s", cause, debug.Stack())}
 		}
 	}()
 	return export()

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"trimtab.dev/trimtab/egress"
+	_ "trimtab.dev/trimtab/egress" // routes http.DefaultTransport through egress.Transport
 	"trimtab.dev/trimtab/raw"
 )
 
@@ -84,7 +84,7 @@ func request(s step) (any, error) {
 	for _, field := range s.fields("headers") {
 		outgoing.Header.Add(field.Key, field.Value)
 	}
-	response, err := egress.Transport{}.RoundTrip(outgoing)
+	response, err := http.DefaultTransport.RoundTrip(outgoing)
 	if err != nil {
 		return nil, err
 	}
