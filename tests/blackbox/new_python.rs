@@ -93,6 +93,7 @@ fn dev_builds_a_new_project_and_swaps_in_an_edit() {
     edit(&project.join("src/controller.py"), |text| text + EDIT);
     let first = eventually_within(BUILD, "the edit to run", || {
         host.assert_running();
+        assert_eq!(host.logged("run failed"), Vec::<Value>::new());
         api.get("ConfigMap", "sample-second")
     });
     api.create(note("other", "hello"));
@@ -105,8 +106,8 @@ fn dev_builds_a_new_project_and_swaps_in_an_edit() {
     api.create(note("bad", "boom"));
     let failure = host.wait_for_failure("bad");
     assert_eq!(failure["reason"], "Panic");
-    let trace = ["import it at a file's top", "Traceback", r#"File "controller.py""#, "in second", "import colorsys"];
-    assert_contains(text(&failure["error"]), &trace);
+    assert_contains(text(&failure["error"]), &["ModuleNotFoundError", "import it at a file's top"]);
+    assert_contains(text(&failure["backtrace"]), &[r#"File "controller.py""#, "in second", "import colorsys"]);
     host.stop();
 }
 

@@ -20,10 +20,13 @@ from trimtab._shapes import record_of
 from trimtab.raw import Guest
 
 # What the standard library imports only when it is first needed. A run can import nothing new.
-_CODECS = "ascii cp1252 idna latin_1 unicode_escape utf_16 utf_16_be utf_16_le utf_32 utf_8_sig"
+_CODECS = [
+    *("ascii", "cp1252", "idna", "latin_1", "punycode", "unicode_escape"),
+    *("utf_16", "utf_16_be", "utf_16_le", "utf_32", "utf_8_sig"),
+]
 _LAZY_IMPORTS = [
     *("_colorize", "_strptime", "_suggestions", "ast", "difflib", "heapq", "tokenize"),
-    *("unicodedata", "warnings", *(f"encodings.{codec}" for codec in _CODECS.split())),
+    *("unicodedata", "warnings", *(f"encodings.{codec}" for codec in _CODECS)),
 ]
 
 
