@@ -211,7 +211,8 @@ impl Bounds {
     /// Starts an engine within these bounds.
     pub fn loader(&self, api: Api, mode: Mode, cache_dir: &Path, limits_api_rate: bool) -> Result<Arc<Loader>> {
         let capacity = Capacity {
-            runs: self.max_total_runs,
+            // One at a time, so that keys that write to one object do so in the same order each time.
+            runs: if matches!(mode, Mode::Offline(_)) { 1 } else { self.max_total_runs },
             cache_bytes: self.max_cache_bytes,
             total_cache_bytes: self.max_total_cache_bytes,
             subscriptions: self.max_subscriptions,

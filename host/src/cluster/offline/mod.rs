@@ -53,7 +53,7 @@ impl Offline {
         self.objects.lock().load(&resource, object, namespace)
     }
 
-    /// What is there now, in the order in which it came.
+    /// What is there now: the given objects in their order, and then the rest by kind and name.
     pub fn objects(&self) -> Vec<Value> {
         self.objects.lock().all()
     }

@@ -25,7 +25,8 @@ type Place = (String, Name);
 
 struct Stored {
     object: Value,
-    arrived: u64,
+    /// Its position in the input, if it came from there.
+    given: Option<u64>,
     /// The last body of each manager, for each subresource.
     applied: HashMap<(String, Option<String>), Value>,
 }
@@ -60,14 +61,15 @@ impl Objects {
             return Err(format!("{} {} is given twice. Remove one", resource.kind, place.1));
         }
         json_patch::merge(&mut object, &json!({"metadata": {"managedFields": null}}));
-        self.insert(resource, place, object);
+        self.insert(resource, place, object).given = Some(self.version);
         Ok(())
     }
 
     pub fn all(&self) -> Vec<Value> {
-        let mut stored: Vec<&Stored> = self.stored.values().collect();
-        stored.sort_by_key(|stored| stored.arrived);
-        let mut objects: Vec<Value> = stored.into_iter().map(|stored| stored.object.clone()).collect();
+        let mut stored: Vec<(&Place, &Stored)> = self.stored.iter().collect();
+        // A Namespace must come before what is in it.
+        stored.sort_by_key(|((_, name), stored)| (stored.given.unwrap_or(u64::MAX), name.namespace().is_some()));
+        let mut objects: Vec<Value> = stored.into_iter().map(|(_, stored)| stored.object.clone()).collect();
         // Versions are made up here, and would make a later `kubectl apply` conflict.
         objects
             .iter_mut()
@@ -180,7 +182,7 @@ impl Objects {
             "generation": metadata["generation"].as_u64().or(resource.has_status.then_some(1)),
         });
         json_patch::merge(&mut object["metadata"], &stamps);
-        self.stored.entry(place).or_insert(Stored { object, arrived: self.version, applied: HashMap::new() })
+        self.stored.entry(place).or_insert(Stored { object, given: None, applied: HashMap::new() })
     }
 
     fn update(&mut self, request: &Request, place: Place, mut next: Value) -> Result<Value, Refusal> {
