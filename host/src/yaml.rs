@@ -93,7 +93,22 @@ fn parse(text: &str) -> Result<Vec<Value>> {
         }
     };
     documents.retain(|document| !document.is_null());
+    documents.iter_mut().for_each(drop_zero_fractions);
     Ok(documents)
+}
+
+/// kubectl sends 2.0 as 2, so it fits a field that takes an integer.
+fn drop_zero_fractions(value: &mut Value) {
+    const EXACT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
+    match value {
+        Value::Object(fields) => fields.values_mut().for_each(drop_zero_fractions),
+        Value::Array(items) => items.iter_mut().for_each(drop_zero_fractions),
+        _ => {
+            if let Some(whole) = value.as_f64().filter(|number| number.fract() == 0.0 && number.abs() < EXACT) {
+                *value = (whole as i64).into();
+            }
+        }
+    }
 }
 
 pub fn write(value: &Value) -> Result<String> {
@@ -111,6 +126,10 @@ pub fn write(value: &Value) -> Result<String> {
                     serializer.collect_map(fields)
                 }
                 Value::Array(items) => serializer.collect_seq(items.iter().map(Ordered)),
+                // kubectl takes a tab at the start of a block for bad indentation.
+                Value::String(text) if text.trim_start_matches('\n').starts_with('\t') => {
+                    serde_saphyr::DoubleQuoted(text).serialize(serializer)
+                }
                 scalar => scalar.serialize(serializer),
             }
         }
