@@ -123,11 +123,11 @@ impl HostFlags {
             purpose == Purpose::Serve,
         )?;
         let ready = Arc::new(AtomicBool::new(false));
-        let (engine, is_ready) = (loader.engine.clone(), ready.clone());
+        let (engine, probed, is_ready) = (loader.engine.clone(), loader.engine.clone(), ready.clone());
         let metrics: Routes =
             Arc::new(move |path| (path == "/metrics").then(|| (StatusCode::OK, engine.snapshot().render())));
         let probes: Routes = Arc::new(move |path| match path {
-            "/readyz" if !is_ready.load(Relaxed) => {
+            "/readyz" if !is_ready.load(Relaxed) || probed.is_stopping() => {
                 Some((StatusCode::SERVICE_UNAVAILABLE, "not ready; the log says why\n".into()))
             }
             "/readyz" | "/healthz" => Some((StatusCode::OK, "ok\n".into())),

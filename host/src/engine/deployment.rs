@@ -242,7 +242,7 @@ impl Deployment {
     pub fn pause(&mut self) {
         if let Some(current) = self.current.take() {
             let ids: Vec<ControllerId> = self.controllers.values().copied().collect();
-            if !self.engine.draining.is_cancelled() {
+            if !self.engine.is_stopping() {
                 name_stranded(&self.engine.locked.lock(), &ids);
             }
             self.revoke(&current.installation, true);

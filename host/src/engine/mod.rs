@@ -177,6 +177,10 @@ impl Engine {
         self.draining.cancel();
     }
 
+    pub fn is_stopping(&self) -> bool {
+        self.draining.is_cancelled()
+    }
+
     /// Starts no more runs, and waits for those under way.
     pub async fn drain(&self) {
         self.stop();
@@ -215,6 +219,12 @@ impl Engine {
             }
             Ok(Ok(text)) => Descriptor::parse(&text).map_err(|why| format!("the descriptor is not valid: {why}")),
             Ok(Err(why)) => Err(format!("the module cannot describe itself with this config: {}", clip(&why, 2048))),
+            // The usual remedy, a Handler's limits, does not reach `describe`.
+            Err(fault) if matches!(fault.reason, "CpuTimeExceeded" | "Timeout") => Err(format!(
+                "describe failed ({}): it may take {DESCRIBE_TIME:?}, and half of that in CPU time. It should only \
+                 build the descriptor",
+                fault.reason
+            )),
             Err(fault) => Err(format!("describe failed ({}): {}", fault.reason, clip(&fault.message, 2048))),
         }
     }

@@ -63,7 +63,8 @@ impl Serve {
             let session = async {
                 let mut listed = Vec::new();
                 let mut version = watch::list(&api, &Request::of(Verb::List, &target), Shape::default(), |page| {
-                    Ok(listed.extend(page))
+                    listed.extend(page);
+                    Ok(())
                 })
                 .await?;
                 keepers.replace(listed);
@@ -71,7 +72,8 @@ impl Serve {
                     tracing::info!("serving Handlers");
                 }
                 watch::follow(&api, &target, &mut version, period, |object, deleted| {
-                    Ok(keepers.observe(object, deleted))
+                    keepers.observe(object, deleted);
+                    Ok(())
                 })
                 .await
             };

@@ -12,6 +12,7 @@ use crate::units::LONGEST;
 const FIRST_BACKOFF: Duration = Duration::from_millis(5);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(1000);
 const SHORTEST_TIMER: Duration = Duration::from_millis(1);
+const RESYNC_BATCH: Duration = Duration::from_secs(60);
 /// One start in so many goes to the background, so that it ends however busy the rest is.
 const BACKGROUND_TURN: u32 = 4;
 const MAX_WAKES_IN_A_RUN: usize = 10_000;
@@ -109,6 +110,8 @@ pub(super) struct Queue {
     timers: BTreeSet<(Instant, Name)>,
     running: HashMap<Name, Instant>,
     pub resync: Duration,
+    /// Where the batches of resyncs are counted from.
+    origin: Option<Instant>,
     rng: fastrand::Rng,
     places: u64,
     starts: u32,
@@ -124,6 +127,7 @@ impl Queue {
             timers: BTreeSet::new(),
             running: HashMap::new(),
             resync,
+            origin: None,
             rng: fastrand::Rng::with_seed(seed),
             places: 0,
             starts: 0,
@@ -201,8 +205,8 @@ impl Queue {
             self.entries.remove(name);
         }
         if matches!(outcome, Outcome::Done { .. }) {
-            let resync = self.resync.min(LONGEST).mul_f64(1.0 - self.rng.f64() / 10.0);
-            self.wait(name, now + resync, Priority::Background);
+            let due = self.resync_time(now);
+            self.wait(name, due, Priority::Background);
         }
         for delay in retry.into_iter().chain(poll) {
             self.wait(name, now + delay.clamp(SHORTEST_TIMER, LONGEST), Priority::Change);
@@ -242,6 +246,14 @@ impl Queue {
             unfinished: ages().sum(),
             longest_running: ages().max().unwrap_or_default(),
         }
+    }
+
+    /// Up to a tenth early, so that keys spread out; but in batches, as waking costs more than a run does.
+    fn resync_time(&mut self, now: Instant) -> Instant {
+        let period = self.resync.min(LONGEST);
+        let (origin, batch) = (*self.origin.get_or_insert(now), (period / 20).clamp(SHORTEST_TIMER, RESYNC_BATCH));
+        let due = now + period.mul_f64(1.0 - self.rng.f64() / 20.0);
+        due - Duration::from_nanos(((due - origin).as_nanos() % batch.as_nanos()) as u64)
     }
 
     /// Sets the key's timer, unless it would run sooner anyway.

@@ -6,7 +6,7 @@ mod ownership;
 mod records;
 
 pub use ownership::{Claim, OWNER_LABEL, Owner, Ownership};
-pub use records::{Part, Records};
+pub use records::{Parsed, Part, Records};
 
 /// A JSON patch that removes one finalizer from this very object, and leaves the others as they then are.
 pub fn finalizer_removal(object: &crate::Object, finalizer: &str) -> Option<serde_json::Value> {

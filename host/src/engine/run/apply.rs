@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use trimtab_core::access::{PatchType, Request, Verb};
 use trimtab_core::json::{self, fingerprint};
 use trimtab_core::write::body::Manifest;
-use trimtab_core::write::{Claim, Ownership, Part};
+use trimtab_core::write::{Claim, Ownership, Parsed, Part};
 use trimtab_core::{Error, Name, Object, Resource, Result, options, reason};
 
 use super::Run;
@@ -24,6 +24,11 @@ const ONLY_IF_ABSENT: (&str, &str) = ("resourceVersion", "1");
 /// What a key remembers of its applies to one object, as its owner or as a stranger.
 pub(super) fn apply_part(id: u64, as_child: bool, subresource: Option<&str>) -> Part {
     fingerprint(("apply", id, as_child, subresource))
+}
+
+/// A fingerprint of what an apply could have set.
+fn applied_state(object: &Object, with_status: bool) -> u64 {
+    if with_status { object.stamp() } else { fingerprint((object.uid(), object.content())) }
 }
 
 /// A custom resource refuses a null, and a map that an apply has emptied, in these words.
@@ -63,7 +68,12 @@ impl Run {
         }
         let request =
             request.with("fieldManager", self.owner(&primary).manager(ownership)).with("fieldValidation", "Strict");
-        let written = self.send(request.body(manifest.render(&[])), &name, None).await?;
+        let written = self.send(request.body(manifest.render(&[])), &name, None).await;
+        // Every run after the first finds the object there, and must still hear of its deletion.
+        if written.as_ref().is_err_and(|failure| failure.code == 409) && !name.name().is_empty() {
+            self.subscribe_after_create(&resource, &name, |_| true).await;
+        }
+        let written = written?;
         let Some(object) = written.object else { return Ok(written.body) };
         if resource.watchable {
             self.note_named(&resource, object.name(), false)?;
@@ -77,25 +87,51 @@ impl Run {
                 },
                 true,
             );
-            self.subscribe_after_create(&resource, &object).await;
+            self.subscribe_after_create(&resource, object.name(), |seen| seen.stamp() == object.stamp()).await;
         }
         Ok(object.json().into())
     }
 
-    /// The name was not known before, so a change may have come between the reply and the subscription.
-    async fn subscribe_after_create(&self, resource: &Arc<Resource>, created: &Object) {
-        let readable = self.installation().gate.declares("get", &Request::object(Verb::Get, resource, created.name()));
-        if self.is_dry_run() || !readable || !self.may_watch(resource, created.name().namespace()) {
+    /// A change may have come between the reply and the subscription: `as_replied` says whether none has.
+    async fn subscribe_after_create(
+        &self,
+        resource: &Arc<Resource>,
+        name: &Name,
+        as_replied: impl Fn(&Object) -> bool,
+    ) {
+        let readable = self.installation().gate.declares("get", &Request::object(Verb::Get, resource, name));
+        if self.is_dry_run() || !readable || !self.may_watch(resource, name.namespace()) {
             self.trail.lock().polled |= readable;
             return;
         }
-        let seen = self.current(resource, created.name()).await;
-        if seen.is_ok_and(|seen| seen.is_none_or(|seen| seen.stamp() != created.stamp())) {
+        let seen = self.current(resource, name).await;
+        if seen.is_ok_and(|seen| seen.is_none_or(|seen| !as_replied(&seen))) {
             self.engine.change(|locked, now| locked.state.wake(&self.key, now));
         }
     }
 
+    /// The object, if this very call has passed the gate and been skipped before, and would be again.
+    async fn still_applied(&self, call: u64) -> Result<Option<Arc<Object>>> {
+        let parsed = self.trail.lock().records.parsed(call).cloned();
+        let Some(Parsed { resource, name, part, intent, with_status }) = parsed else { return Ok(None) };
+        // Where the read would be a request, the long way must not make it twice.
+        if !self.may_watch(&resource, name.namespace()) {
+            return Ok(None);
+        }
+        self.note_named(&resource, &name, false)?;
+        let holds =
+            |object: &Arc<Object>| self.trail.lock().records.settled(part, intent, applied_state(object, with_status));
+        let object = self.current(&resource, &name).await?.filter(holds);
+        self.controller.metrics.skipped_writes.inc_by(u64::from(object.is_some()));
+        Ok(object)
+    }
+
     pub(super) async fn apply(self: &Arc<Self>, text: &str, options: Option<&str>) -> Result<String> {
+        // Another module makes other marks of the same text.
+        let call = fingerprint((text, options, self.installation().serial));
+        if let Some(object) = self.still_applied(call).await? {
+            return Ok(object.json().into());
+        }
         let options: options::Apply = options::parse(options)?;
         let (ownership, subresource) = (options.ownership, options.subresource.as_deref());
         let (mut manifest, resource, name) = self.manifest(text, subresource).await?;
@@ -125,8 +161,7 @@ impl Run {
             )));
         }
         let with_status = subresource.is_some() || manifest.has_status();
-        let state_of =
-            |object: &Object| if with_status { object.stamp() } else { fingerprint((object.uid(), object.content())) };
+        let state_of = |object: &Object| applied_state(object, with_status);
 
         // Setting fields on someone else's object is the one apply that can do without reading it.
         let blind = !as_child && !must_exist && !gate.declares("get", &Request::object(Verb::Get, &resource, &name));
@@ -145,6 +180,7 @@ impl Run {
                     vec![("uid", object.uid()), ("resourceVersion", object.resource_version())]
                 }
                 Some(object) if self.trail.lock().records.settled(part, intent, state_of(object)) => {
+                    self.trail.lock().records.note_parsed(call, Parsed { resource, name, part, intent, with_status });
                     self.controller.metrics.skipped_writes.inc();
                     return Ok(object.json().into());
                 }

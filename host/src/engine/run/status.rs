@@ -30,6 +30,14 @@ fn besides_conditions(primary: &Object) -> u64 {
 impl Run {
     pub(super) async fn set_status(self: &Arc<Self>, text: &str) -> Result<()> {
         self.check_status()?;
+        // The same text on the same status ends as it did last time, with nothing to parse.
+        let (part, text_part, call) = (fingerprint("status"), fingerprint("status text"), fingerprint(text));
+        let current = fingerprint(self.newest_primary().status());
+        if self.trail.lock().records.settled(text_part, call, current) {
+            self.trail.lock().records.renew(part);
+            self.controller.metrics.skipped_writes.inc();
+            return Ok(());
+        }
         let mut status = body::parse_fields("status", text)?;
         body::drop_nulls(&mut status, false);
         let given = match status.remove("conditions") {
@@ -37,8 +45,7 @@ impl Run {
             None => Vec::new(),
             Some(_) => return Err(Error::invalid("status.conditions must be a list")),
         };
-        let (part, intent) = (fingerprint("status"), fingerprint(&status));
-        let mut emptied = false;
+        let (intent, mut emptied) = (fingerprint(&status), false);
         for _ in 0..ATTEMPTS {
             let primary = self.newest_primary();
             let (mut merged, mut changed, now) = (conditions::of(primary.status()), false, timestamp());
@@ -46,6 +53,7 @@ impl Run {
                 changed |= conditions::merge(&mut merged, condition.clone(), &now)?;
             }
             if !changed && self.trail.lock().records.settled(part, intent, besides_conditions(&primary)) {
+                self.trail.lock().records.sent(text_part, call, fingerprint(primary.status()));
                 self.controller.metrics.skipped_writes.inc();
                 return Ok(());
             }
@@ -100,7 +108,7 @@ impl Run {
             let mut held = conditions::of(primary.status());
             if !edit(&mut held)? {
                 // Keeps the record, by which a fight over this condition is known.
-                self.trail.lock().records.settled(part, intent, 0);
+                self.trail.lock().records.renew(part);
                 self.controller.metrics.skipped_writes.inc();
                 return Ok(());
             }
