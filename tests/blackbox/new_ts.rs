@@ -33,6 +33,8 @@ const second = controller({
     if (spec.message === "burst") await burst();
     if (cx.get(ConfigMap, name)) return;
     const ask = (path: string, signal?: AbortSignal) => fetch(`http://127.0.0.1:PORT/${path}`, { signal });
+    // It holds up neither the next request nor the end of the run.
+    void ask("silence");
     const data = {
       random: String(Math.random()),
       uuid: v4(),

@@ -11,7 +11,7 @@ const KEPT = new Set(
   `type title description default example enum nullable required format pattern minLength maxLength minItems maxItems
   minProperties maxProperties minimum maximum exclusiveMinimum exclusiveMaximum multipleOf`.split(/\s+/),
 );
-const FORMATS = new Set("int32 int64 double byte date date-time uri email hostname ipv4 ipv6 cidr uuid".split(" "));
+const FORMATS = new Set("int32 int64 double byte date date-time uri email ipv4 ipv6 cidr uuid".split(" "));
 /** Look-around, back-references and escapes that the API server's regular expressions lack. */
 const NOT_RE2 = /\(\?<?[=!]|\\[1-9ckpPu]|\[\^\]/;
 const NOT_JSON = new Set("date map set symbol function promise file nan undefined void".split(" "));
@@ -49,6 +49,8 @@ function structural(general: Schema, path: string): Schema {
     throw new TypeError(`${path} is recursive or has an id, which a CRD cannot express: use z.unknown() there`);
   }
   const own = Object.fromEntries(Object.entries(general).filter(([key, value]) => isKept(key, value)));
+  // The API server refuses a null that has an enum to match, even one that lists it.
+  if (own.nullable) delete own.enum;
   const choices = (general.anyOf ?? general.oneOf) as Schema[] | undefined;
   if (choices) return { ...union(choices.map((choice) => structural(choice, path))), ...own };
   switch (general.type) {

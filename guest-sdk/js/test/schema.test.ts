@@ -16,6 +16,7 @@ const CASES: Record<string, [z.ZodType, object]> = {
   "a bigint's default": [z.int64().default(5n), { type: "integer", format: "int64", default: 5 }],
   "an exclusive bound": [z.number().gt(0), { type: "number", minimum: 0, exclusiveMinimum: true }],
   "a nullable field": [z.string().nullable().describe("Text."), { ...string, nullable: true, description: "Text." }],
+  "a nullable enum": [z.enum(["a"]).nullable(), { ...string, nullable: true }],
   "a union of literals": [z.union([z.literal("a"), z.literal("b")]), { ...string, enum: ["a", "b"] }],
   "an integer or a string": [z.union([z.int(), z.string()]), { "x-kubernetes-int-or-string": true }],
   "a union of objects": [z.union([z.object({ a: z.string() }), z.object({})]), { type: "object", ...open }],
