@@ -17,7 +17,7 @@ class Script:
 
     def run(self, steps: list[Object] | None) -> Cleanup:
         for template in steps or ():
-            result = self._repeat(template) if self._is_due(template) else None
+            result = self._perform(template) if self._is_due(template) else None
             if isinstance(result, Cleanup):
                 return result
             self._scope["results"].append(result)
@@ -38,7 +38,7 @@ class Script:
         wanted = "if" not in template or holds(template["if"])
         return wanted and not ("unless" in template and holds(template["unless"]))
 
-    def _repeat(self, template: Object) -> Object | Cleanup | None:
+    def _perform(self, template: Object) -> Object | Cleanup | None:
         result = None
         for turn in range(template.get("repeat", 1)):
             self._scope["i"] = turn
