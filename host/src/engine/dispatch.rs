@@ -160,7 +160,8 @@ fn count(controller: &Controller, outcome: &Outcome, failure: Option<&Failure>) 
         }
         _ => metrics.successes.inc(),
     }
-    if let Some(fault) = failure.filter(|failure| failure.trace.is_some()) {
+    // An SDK that catches a panic returns it as a failure.
+    if let Some(fault) = failure.filter(|failure| failure.trace.is_some() || failure.reason == "Panic") {
         metrics.panics.inc();
         metrics.timeouts.inc_by(u64::from(fault.reason == "Timeout"));
     }

@@ -52,7 +52,7 @@ static TERMINAL_ERRORS: Counters = LazyLock::new(|| {
     counter("controller_runtime_terminal_reconcile_errors_total", "Failures that wait for a change.", CONTROLLER)
 });
 static PANICS: Counters = LazyLock::new(|| {
-    counter("controller_runtime_reconcile_panics_total", "Runs that trapped or passed a limit.", CONTROLLER)
+    counter("controller_runtime_reconcile_panics_total", "Runs that panicked or passed a limit.", CONTROLLER)
 });
 static TIMEOUTS: Counters = LazyLock::new(|| {
     counter("controller_runtime_reconcile_timeouts_total", "Runs that passed their timeout.", CONTROLLER)
