@@ -1,0 +1,14 @@
+//! `trimtab serve`: other people's controllers, each within what it was granted.
+
+mod bounds;
+mod crd;
+mod egress;
+mod gate;
+mod install;
+mod lifecycle;
+mod removal;
+mod rights;
+mod secrecy;
+mod support;
+mod totals;
+mod upgrades;
