@@ -1,14 +1,19 @@
 //! Black-box tests of the `trimtab` binary on a real API server: one module a topic.
 
 mod access;
+mod authoring;
 mod bad_files;
 mod bad_guests;
+#[path = "../conformance/mod.rs"]
+mod conformance;
 mod control_plane;
 mod database;
 mod dev_cluster;
 mod examples;
 mod inspect;
+mod languages;
 mod leader;
+mod lifecycle;
 mod modules;
 mod myapp;
 mod new_go;
@@ -16,6 +21,7 @@ mod new_python;
 mod new_ts;
 mod queue;
 mod reads;
+mod serve;
 mod telemetry;
 mod watches;
 mod writes;

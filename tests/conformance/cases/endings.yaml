@@ -45,7 +45,7 @@ endless allocation ends the run alone:
   - log: {message: run failed, reason: MemoryExceeded}
   - reconcile: []
 
-endless recursion ends the run alone:
+endless recursion fails the run:
   - start: [{op: recurse}]
   # Which runs out first depends on where a language keeps its stack, and on whether it checks.
   - log: {message: run failed, reason: {$any: [StackOverflow, MemoryExceeded, Panic]}}
