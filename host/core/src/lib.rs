@@ -19,6 +19,7 @@ mod share;
 pub mod state;
 pub mod text;
 pub mod units;
+mod view;
 pub mod write;
 
 pub use error::{Error, Result, reason};
@@ -26,6 +27,7 @@ pub use object::{Name, Object, Shape};
 pub use resource::Resource;
 pub use selector::{Path, Selector};
 pub use share::{Pool, Rate};
+pub use view::View;
 
 /// Whom fair shares are counted for: a Handler's namespace.
 pub type Tenant = std::sync::Arc<str>;

@@ -219,8 +219,13 @@ impl Object {
             && json::at(&self.json, "spec.finalizers").is_none_or(|held| held == "[]")
     }
 
+    /// The text of `metadata.labels`, or an empty string.
+    pub fn labels(&self) -> &str {
+        self.span(self.labels)
+    }
+
     pub fn label(&self, key: &str) -> Option<Cow<'_, str>> {
-        json::text(json::member(self.span(self.labels), key)?)
+        json::text(json::member(self.labels(), key)?)
     }
 
     pub fn annotation(&self, key: &str) -> Option<Cow<'_, str>> {

@@ -1,9 +1,7 @@
 //! Label and field selectors in kubectl's syntax, evaluated in the host.
 
-use std::borrow::Cow;
-
 use crate::text::{clip, is_label_word, is_qualified_name};
-use crate::{Error, Object, Result, json};
+use crate::{Error, Result, View};
 
 const MAX_SELECTOR_BYTES: usize = 8192;
 const MAX_REQUIREMENTS: usize = 32;
@@ -13,16 +11,6 @@ const MAX_REQUIREMENTS: usize = 32;
 pub enum Path {
     Label(String),
     Field(String),
-}
-
-impl Path {
-    /// As in Kubernetes, a missing field reads as empty, while a missing label is absent.
-    pub fn value<'a>(&self, object: &'a Object) -> Option<Cow<'a, str>> {
-        match self {
-            Self::Label(key) => object.label(key),
-            Self::Field(path) => Some(json::at(object.json(), path).and_then(json::text).unwrap_or_default()),
-        }
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -96,8 +84,8 @@ impl Selector {
         self.0.iter().map(|(path, _)| path)
     }
 
-    pub fn matches(&self, object: &Object) -> bool {
-        self.0.iter().all(|(path, test)| test.passes(path.value(object).as_deref()))
+    pub fn matches(&self, object: &View<'_>) -> bool {
+        self.0.iter().all(|(path, test)| test.passes(object.value(path).as_deref()))
     }
 
     /// Like `matches`, on values that the caller has already looked up.
@@ -195,7 +183,7 @@ mod tests {
     fn matches(labels: &str, fields: &str) -> bool {
         let metadata = json!({"name": "a", "labels": {"tier": "web", "a.io/n": "3", "empty": ""}});
         let object = object(json!({"metadata": metadata, "spec": {"n": 3, "on": true, "text": "a,b=c"}}));
-        Selector::parse(labels, fields).unwrap().matches(&object)
+        Selector::parse(labels, fields).unwrap().matches(&View::new(&object))
     }
 
     #[test]

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use futures::future::BoxFuture;
 
 pub trait Host: Send + Sync + 'static {
-    /// The reply to a clock, to `Seed` and to `Output` must be ready at once.
+    /// The reply to a clock, to `Seed`, `Exceeded` and `Output` must be ready at once.
     fn call(&self, call: Call) -> BoxFuture<'_, Reply>;
 
     /// Whether the host as a whole can spare so many more bytes of guest memory, until the run ends.
@@ -110,6 +110,10 @@ pub enum Call {
         value: f64,
     },
     Http(Box<HttpRequest>),
+    /// The sandbox has refused an HTTP request for its size, and the host must report that.
+    Exceeded {
+        message: String,
+    },
     /// A line of standard output or standard error.
     Output {
         stream: &'static str,
@@ -141,6 +145,19 @@ pub enum Reply {
 }
 
 impl Call {
+    /// The JSON that a write carries.
+    pub fn body(&self) -> Option<&str> {
+        match self {
+            Self::Apply { object: body, .. }
+            | Self::Create { object: body, .. }
+            | Self::Patch { body, .. }
+            | Self::Post { body, .. }
+            | Self::SetStatus { status: body }
+            | Self::SetCondition { condition: body } => Some(body),
+            _ => None,
+        }
+    }
+
     /// This machine's answer, if the call is for a clock or for randomness.
     pub fn ambient_reply(&self) -> Option<Reply> {
         static START: LazyLock<Instant> = LazyLock::new(Instant::now);

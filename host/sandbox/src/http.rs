@@ -5,9 +5,11 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use bytes::BytesMut;
+use futures::FutureExt;
 use http_body_util::{BodyExt, Full};
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpCtx, WasiHttpCtxView, WasiHttpHooks, WasiHttpView};
 
+use crate::fault::Exceeded;
 use crate::instance::Guest;
 use crate::{Call, Host, Reply};
 
@@ -50,14 +52,23 @@ fn refusal(reason: &str, message: &str) -> Error {
 }
 
 impl Exchange {
+    fn exceeded(&self, message: String) -> Error {
+        let error = refusal("LimitExceeded", &message);
+        self.host.call(Call::Exceeded { message }).now_or_never();
+        error
+    }
+
     fn spend(&self, bytes: usize) -> Result<(), Error> {
-        if self.bytes.fetch_add(bytes, Relaxed) + bytes <= MAX_BYTES_IN_A_RUN {
-            return Ok(());
+        if self.bytes.fetch_add(bytes, Relaxed) + bytes > MAX_BYTES_IN_A_RUN {
+            let most = MAX_BYTES_IN_A_RUN >> 20;
+            return Err(
+                self.exceeded(format!("one run may send and receive {most} MiB over HTTP. Do less in each run"))
+            );
         }
-        Err(refusal(
-            "LimitExceeded",
-            &format!("one run may send and receive {} MiB over HTTP", MAX_BYTES_IN_A_RUN >> 20),
-        ))
+        if !self.host.reserve_memory(bytes) {
+            return Err(self.exceeded(Exceeded::SharedMemory.to_string()));
+        }
+        Ok(())
     }
 
     async fn send(&self, request: http::Request<WasiBody>) -> Result<http::Response<WasiBody>, Error> {
@@ -65,10 +76,10 @@ impl Exchange {
         while let Some(frame) = stream.frame().await {
             let data = frame?.into_data().unwrap_or_default();
             if body.len() + data.len() > MAX_REQUEST_BYTES {
-                return Err(refusal(
-                    "LimitExceeded",
-                    &format!("a request's body may hold {} MiB", MAX_REQUEST_BYTES >> 20),
-                ));
+                return Err(self.exceeded(format!(
+                    "an HTTP request's body may hold {} MiB. Send less at once",
+                    MAX_REQUEST_BYTES >> 20
+                )));
             }
             self.spend(data.len())?;
             body.extend_from_slice(&data);

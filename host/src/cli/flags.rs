@@ -175,6 +175,9 @@ pub struct Bounds {
     /// Cached bytes, in all
     #[arg(long, value_name = "SIZE", default_value = "4Gi", value_parser = bytes)]
     max_total_cache_bytes: usize,
+    /// Handlers' uses of watches, in all
+    #[arg(long, value_name = "N", default_value = "10000", value_parser = count(1 << 32))]
+    max_total_watches: usize,
     /// Subscriptions, in all
     #[arg(long, value_name = "N", default_value = "4000000", value_parser = count(1 << 32))]
     max_total_subscriptions: usize,
@@ -218,6 +221,7 @@ impl Bounds {
             subscriptions: self.max_subscriptions,
             total_subscriptions: self.max_total_subscriptions,
             watches: self.max_watches,
+            total_watches: self.max_total_watches,
         };
         let settings = Settings {
             capacity,

@@ -48,6 +48,11 @@ impl ApiError {
         Self { error: Error::unavailable(format!("cannot reach the API server: {why}")), code: 0, in_doubt: true }
     }
 
+    /// The object is not there; as against its kind, of which another version may still serve it.
+    pub fn is_not_found(&self) -> bool {
+        self.code == 404 && !self.error.is(reason::UNKNOWN_KIND)
+    }
+
     pub fn mentions(&self, text: &str) -> bool {
         self.error.message.contains(text)
     }

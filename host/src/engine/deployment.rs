@@ -294,8 +294,7 @@ impl Deployment {
                 locked.controllers.remove(&id)
             });
             controller.inspect(|controller| controller.metrics.remove());
-            self.handler.problems.lock().forget_controller(id);
-            self.handler.drop_series(&self.engine, |series| series.forget_controller(id));
+            self.handler.forget_controller(&self.engine, id);
         }
     }
 }

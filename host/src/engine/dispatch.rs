@@ -16,6 +16,7 @@ use super::handler::Controller;
 use super::run::{Conclusion, Failure, Run};
 use super::{Engine, Mode};
 
+const BATCH: usize = 64;
 /// `render` stops a key that never settles after so many runs.
 const MAX_OFFLINE_RUNS: u32 = 100;
 
@@ -32,6 +33,11 @@ impl Engine {
                         Next::Gone(key) => key,
                     };
                     due.push((locked.controllers.get(&key.controller).cloned(), next));
+                    // Others need the lock too.
+                    if due.len() == BATCH {
+                        self.work.notify_one();
+                        break;
+                    }
                 }
                 locked.state.next_deadline()
             };
@@ -114,6 +120,10 @@ impl Engine {
         }
         (memory.failure, memory.records) = (id, trail.records);
         controller.installation.handler.set_problems(ticket.key(), trail.refusals);
+        // A swap may have removed the controller during the run, and nothing else would clear up after it.
+        if !self.locked.lock().controllers.contains_key(&controller.id) {
+            controller.installation.handler.forget_controller(&self, controller.id);
+        }
 
         let mut poll = (trail.polled || pending).then_some(self.settings.poll_interval);
         if let Mode::DryRun(observer) | Mode::Offline(observer) = &self.settings.mode {

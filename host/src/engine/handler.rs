@@ -75,6 +75,12 @@ impl Handler {
         }
     }
 
+    pub fn forget_controller(&self, engine: &Engine, controller: ControllerId) {
+        self.problems.lock().forget_controller(controller);
+        self.drop_series(engine, |series| series.forget_controller(controller));
+        self.changed.send_replace(());
+    }
+
     /// Drops metric series, and gives their room back.
     pub fn drop_series(&self, engine: &Engine, forget: impl FnOnce(&mut Series)) {
         let mut series = self.series.lock();

@@ -36,8 +36,11 @@ use crate::cluster::{Api, Discovery};
 
 /// Instances set aside for `describe`, beside those for runs.
 const DESCRIBE_SLOTS: usize = 16;
+const DESCRIBE_MEMORY: usize = 128 << 20;
 const DESCRIBE_TIME: Duration = Duration::from_secs(10);
 const MAX_DESCRIPTOR_BYTES: usize = 8 << 20;
+/// Access reviews a second, for each tenant: enough to renew its whole share of watches in time.
+const REVIEW_RATE: u32 = 250;
 const LOADS_OF_A_TENANT: usize = 4;
 
 #[derive(Clone)]
@@ -89,6 +92,7 @@ struct Share {
     /// Half of the host's each, so that one tenant's many handlers cannot use it all.
     api_rate: Mutex<Rate>,
     log_rate: Mutex<Rate>,
+    review_rate: Mutex<Rate>,
 }
 
 pub struct Engine {
@@ -198,35 +202,46 @@ impl Engine {
         self.share(tenant).loads.clone().acquire_owned().await.ok()
     }
 
-    /// Asks a module what it is. The error is a sentence for its author.
+    /// Asks a module what it is.
     pub async fn describe(
         self: &Arc<Self>,
         tenant: &Tenant,
         module: &Arc<Module>,
         config: &str,
-        memory: usize,
-    ) -> Result<Descriptor, String> {
+    ) -> Result<Descriptor, Error> {
+        const INVALID: &str = "InvalidDescriptor";
         let (share, module, config) = (self.share(tenant), module.clone(), config.to_owned());
         let engine = self.clone();
         let described = self.guests.spawn(async move {
             let _turn = (share.describing.lock().await, engine.describe_slots.acquire().await);
-            let limits = Limits { memory, cpu_time: DESCRIBE_TIME / 2, timeout: DESCRIBE_TIME };
+            let limits = Limits { memory: DESCRIBE_MEMORY, cpu_time: DESCRIBE_TIME / 2, timeout: DESCRIBE_TIME };
             module.describe(&config, Arc::new(NoAccess), limits, &share.turns).await
         });
-        match AbortOnDropHandle::new(described).await.map_err(|error| format!("describe failed: {error}"))? {
+        let why = match AbortOnDropHandle::new(described)
+            .await
+            .map_err(|error| Error::unavailable(error.to_string()))?
+        {
             Ok(Ok(text)) if text.len() > MAX_DESCRIPTOR_BYTES => {
-                Err(format!("the descriptor is larger than {} MiB", MAX_DESCRIPTOR_BYTES >> 20))
+                format!("the descriptor is larger than {} MiB", MAX_DESCRIPTOR_BYTES >> 20)
             }
-            Ok(Ok(text)) => Descriptor::parse(&text).map_err(|why| format!("the descriptor is not valid: {why}")),
-            Ok(Err(why)) => Err(format!("the module cannot describe itself with this config: {}", clip(&why, 2048))),
+            Ok(Ok(text)) => match Descriptor::parse(&text) {
+                Ok(descriptor) => return Ok(descriptor),
+                Err(why) => format!("the descriptor is not valid: {why}"),
+            },
+            Ok(Err(why)) => format!("the module cannot describe itself with this config: {}", clip(&why, 2048)),
             // The usual remedy, a Handler's limits, does not reach `describe`.
-            Err(fault) if matches!(fault.reason, "CpuTimeExceeded" | "Timeout") => Err(format!(
-                "describe failed ({}): it may take {DESCRIBE_TIME:?}, and half of that in CPU time. It should only \
-                 build the descriptor",
-                fault.reason
-            )),
-            Err(fault) => Err(format!("describe failed ({}): {}", fault.reason, clip(&fault.message, 2048))),
-        }
+            Err(fault) if matches!(fault.reason, "CpuTimeExceeded" | "Timeout") => {
+                let why = format!(
+                    "describe failed ({}): it may take {DESCRIBE_TIME:?}, and half of that in CPU time. It should only \
+                     build the descriptor",
+                    fault.reason
+                );
+                // A busy host may be to blame for wall time, so that is worth another try.
+                return Err(Error::new(if fault.reason == "Timeout" { reason::UNAVAILABLE } else { INVALID }, why));
+            }
+            Err(fault) => format!("describe failed ({}): {}", fault.reason, clip(&fault.message, 2048)),
+        };
+        Err(Error::new(INVALID, why))
     }
 
     fn share(&self, tenant: &Tenant) -> Arc<Share> {
@@ -238,6 +253,7 @@ impl Engine {
                 describing: Default::default(),
                 loads: Arc::new(Semaphore::new(LOADS_OF_A_TENANT)),
                 api_rate: Mutex::new(Rate::new(requests, requests)),
+                review_rate: Mutex::new(Rate::new(REVIEW_RATE, REVIEW_RATE)),
                 log_rate: Mutex::new(Rate::new(lines, lines.saturating_mul(10))),
             });
             shares.retain(|_, share| share.strong_count() > 0);

@@ -11,7 +11,7 @@ use trimtab_core::access::{Request, Verb};
 use trimtab_core::cache::{Listing, Target, Unreadable};
 use trimtab_core::{Error, HandlerId, Object, Result, StreamId, reason};
 
-use super::handler::Installation;
+use super::handler::{Handler, Installation};
 use super::{Engine, Locked};
 use crate::cluster::{Api, ApiError, review, watch};
 use crate::telemetry::metrics;
@@ -72,7 +72,12 @@ impl Engine {
             locked.watches.insert(stream, Watch { changed, _task: AbortOnDropHandle::new(task) });
         }
         if attached.new_user && reviewed {
-            let task = self.io.spawn(self.clone().review(handler, installation.api.clone(), stream, target.clone()));
+            let task = self.io.spawn(self.clone().review(
+                installation.handler.clone(),
+                installation.api.clone(),
+                stream,
+                target.clone(),
+            ));
             locked.reviews.insert((handler, stream), AbortOnDropHandle::new(task));
         }
         Ok(stream)
@@ -116,12 +121,14 @@ impl Engine {
         }
     }
 
-    async fn review(self: Arc<Self>, handler: HandlerId, api: Api, stream: StreamId, target: Target) {
+    async fn review(self: Arc<Self>, handler: Arc<Handler>, api: Api, stream: StreamId, target: Target) {
         let interval = self.settings.poll_interval;
         // Long enough to ride out one missed review, and at the default no longer than a minute.
         let validity = (interval * 2).max(interval + Duration::from_secs(15));
         let (mut until, mut failures) = (Instant::now(), 0);
         loop {
+            let turn = handler.share.review_rate.lock().reserve(Duration::MAX, Instant::now());
+            tokio::time::sleep(turn.unwrap_or_default()).await;
             let asked = Instant::now();
             let verdict = tokio::time::timeout(validity - interval, review::may_watch(&api, &target)).await;
             let access = match verdict.unwrap_or_else(|_| Err(Error::unavailable("the API server did not answer"))) {
@@ -137,7 +144,7 @@ impl Engine {
             failures = if matches!(access, Some(Ok(_))) { 0 } else { failures + 1 };
             if let Some(access) = access {
                 until = access.clone().unwrap_or(asked);
-                self.set_access(handler, stream, access);
+                self.set_access(handler.id, stream, access);
             }
             tokio::time::sleep(pause).await;
         }

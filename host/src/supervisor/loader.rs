@@ -92,10 +92,7 @@ impl Loader {
     ) -> Result<(Arc<Program>, Vec<Value>)> {
         let (limits, api_rate) = self.limits(recipe)?;
         let config = if recipe.config.is_null() { "{}".into() } else { recipe.config.to_string() };
-        // A limit too low for a run should fail that run, where it is explained, and not the load.
-        let memory = limits.memory.max(DEFAULT_LIMITS.memory);
-        let described = self.engine.describe(tenant, &module, &config, memory).await;
-        let mut descriptor = described.map_err(|why| Error::new("InvalidDescriptor", why))?;
+        let mut descriptor = self.engine.describe(tenant, &module, &config).await?;
         let controllers = self.controllers(&descriptor, recipe)?;
         let crds = std::mem::take(&mut descriptor.crds);
         Ok((Arc::new(Program { module, digest, descriptor, config, limits, api_rate, controllers }), crds))

@@ -171,6 +171,15 @@ mod tests {
     }
 
     #[test]
+    fn a_namespace_has_no_subresource_that_leads_inside_it() {
+        let (api_version, plural) = ("v1".into(), "namespaces".into());
+        let namespaces = Arc::new(Resource { api_version, plural, namespaced: false, ..(*things()).clone() });
+        let post = |to| Request::object(Verb::Create, &namespaces, &Name::new("", "kube-system")).subresource(Some(to));
+        let gate = gate(&[], &[Rule::new("*", "*", &["*"])]);
+        assert_eq!([verdict(&gate, post("pods")), verdict(&gate, post("status"))], ["Invalid", "ok"]);
+    }
+
+    #[test]
     fn no_string_changes_what_the_url_means() {
         let gate = gate(&[Rule::new("*", "*", &["*"])], &[]);
         for name in ["", "..", "a/status", "a%2fb", "a\n"] {

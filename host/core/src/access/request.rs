@@ -127,6 +127,13 @@ impl Request {
             (Some(namespace), ..) if !is_dns_label(namespace) => bad("namespace", namespace),
             (_, Some(name), _) if !is_segment(name) => bad("name", name),
             (.., Some(subresource)) if !is_dns_label(subresource) => bad("subresource", subresource),
+            // Anything else after a Namespace's name is a collection inside it.
+            (.., Some(subresource))
+                if self.resource.qualified() == "namespaces"
+                    && !matches!(subresource.as_str(), "status" | "finalize") =>
+            {
+                bad("subresource of a Namespace", subresource)
+            }
             _ => Ok(()),
         }
     }

@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use super::{Query, WATCH_CATCHES_UP};
 use crate::json::fingerprint;
-use crate::{Name, Object, Path};
+use crate::{Name, Object, Path, View};
 
 /// Past this, a list on yet another path scans.
 const MAX_INDEXES: usize = 16;
@@ -59,14 +59,18 @@ pub struct IndexSeed {
 }
 
 impl IndexSeed {
-    /// `objects` are in the order of their names.
-    pub fn new(path: Path, objects: &[Arc<Object>]) -> Self {
-        Self { values: objects.iter().map(|object| (object.clone(), indexed(&path, object))).collect(), path }
+    pub fn new(path: Path) -> Self {
+        Self { path, values: Vec::new() }
+    }
+
+    /// Objects must come in the order of their names.
+    pub fn push(&mut self, object: &Arc<Object>) {
+        self.values.push((object.clone(), indexed(&self.path, &View::new(object))));
     }
 }
 
-fn indexed(path: &Path, object: &Object) -> u64 {
-    fingerprint(path.value(object).as_deref())
+fn indexed(path: &Path, object: &View<'_>) -> u64 {
+    fingerprint(object.value(path).as_deref())
 }
 
 /// A superset of a query's answer, in order, to be filtered outside the lock.
@@ -193,7 +197,7 @@ impl Store {
         let entries = self.objects.iter().map(|(name, object)| {
             while seeds.next_if(|(seeded, _)| seeded.name() < name).is_some() {}
             let known = seeds.next_if(|(seeded, _)| Arc::ptr_eq(seeded, object));
-            (known.map_or_else(|| indexed(&seed.path, object), |(_, value)| *value), name.clone())
+            (known.map_or_else(|| indexed(&seed.path, &View::new(object)), |(_, value)| *value), name.clone())
         });
         self.indexes.insert(seed.path.clone(), entries.collect());
     }
@@ -237,14 +241,16 @@ impl Store {
         };
         let weight = |side: &Option<Arc<Object>>| side.as_ref().map_or(0, |object| object.weight());
         self.bytes = self.bytes + weight(&new) - weight(&old);
+        let [before, after] = [&old, &new].map(|side| side.as_deref().map(View::new));
         for (path, index) in &mut self.indexes {
-            if let Some(old) = &old {
+            if let Some(old) = &before {
                 index.remove(&(indexed(path, old), name.clone()));
             }
-            if let Some(new) = &new {
+            if let Some(new) = &after {
                 index.insert((indexed(path, new), name.clone()));
             }
         }
+        drop([before, after]);
         Some(Change { old, new })
     }
 }

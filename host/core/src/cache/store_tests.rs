@@ -97,7 +97,10 @@ fn no_read_is_older_than_a_settled_write_and_the_store_converges() {
                     }
                 },
                 8 => match &seed {
-                    None => seed = Some(IndexSeed::new(color.clone(), &store.iter().cloned().collect::<Vec<_>>())),
+                    None => {
+                        let seed = seed.insert(IndexSeed::new(color.clone()));
+                        store.iter().for_each(|object| seed.push(object));
+                    }
                     Some(seed) => store.add_index(seed),
                 },
                 _ => {}

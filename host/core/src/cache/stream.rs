@@ -7,9 +7,12 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::store::{Change, Listing, Store};
-use super::subscribers::Subscribers;
+use super::subscribers::{Subscribers, Told};
 use crate::schedule::Wake;
-use crate::{ControllerId, Error, HandlerId, Key, Object, Resource, Selector, reason};
+use crate::{ControllerId, Error, HandlerId, Key, Object, Resource, Selector, View, reason};
+
+/// A flush holds the lock, so it evaluates selectors on no more than this.
+const MAX_BYTES_READ_IN_A_FLUSH: usize = 16 << 20;
 
 /// What is asked of the API server. Handlers that need the same one share a watch.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -55,20 +58,23 @@ pub struct Primaries {
 }
 
 impl Primaries {
-    pub fn holds_finalizer(&self, object: &Object) -> bool {
-        self.finalizer.as_ref().is_some_and(|finalizer| object.finalizers().contains(finalizer))
+    pub fn holds_finalizer(&self, object: &View<'_>) -> bool {
+        self.finalizer.as_ref().is_some_and(|finalizer| object.has_finalizer(finalizer))
+    }
+
+    pub fn include(&self, object: &Object) -> bool {
+        self.admit(&View::new(object))
     }
 
     /// A terminating object is only ever finalized, whether or not it is still selected.
-    pub fn include(&self, object: &Object) -> bool {
-        if object.terminating() { self.holds_finalizer(object) } else { self.selector.matches(object) }
+    fn admit(&self, view: &View<'_>) -> bool {
+        if view.object().terminating() { self.holds_finalizer(view) } else { self.selector.matches(view) }
     }
 
-    fn woken_by(&self, change: &Change) -> bool {
-        let [old, new] = [&change.old, &change.new].map(|side| side.as_ref().filter(|object| self.include(object)));
-        match (old, new) {
-            (Some(old), Some(new)) => !self.ignore_status_changes || old.content() != new.content(),
-            (old, new) => old.is_some() || new.is_some(),
+    fn woken_by(&self, sides: &[Option<View<'_>>; 2]) -> bool {
+        match sides.each_ref().map(|side| side.as_ref().filter(|view| self.admit(view))) {
+            [Some(old), Some(new)] => !self.ignore_status_changes || old.object().content() != new.object().content(),
+            [old, new] => old.is_some() || new.is_some(),
         }
     }
 }
@@ -132,32 +138,42 @@ impl Stream {
         self.health.is_ok() || self.listing
     }
 
-    /// `wake` overrides the kind of wake-up that a change gives.
-    pub fn publish(&self, change: &Change, wake: Option<Wake>, wakes: &mut Wakes) {
+    pub fn publish(&self, change: &Change, wakes: &mut Wakes) {
         let Some(subject) = change.new.as_ref().or(change.old.as_ref()) else { return };
-        let wake = wake.unwrap_or_else(|| Wake::Changed {
+        let wake = Wake::Changed {
             object: subject.name().id(&self.target.resource),
             stamp: if change.new.is_some() { subject.stamp() } else { Object::deletion_stamp(subject.uid()) },
-        });
+        };
+        self.wake_for(change, wake, &mut Told::default(), wakes);
+    }
+
+    fn wake_for(&self, change: &Change, wake: Wake, told: &mut Told, wakes: &mut Wakes) {
+        let sides = [&change.old, &change.new].map(|side| side.as_deref().map(View::new));
+        let Some(name) = sides.iter().flatten().map(|view| view.object().name()).next() else { return };
         for user in self.users.values().filter(|user| user.access.is_ok()) {
-            for (controller, _) in user.primaries.iter().filter(|(_, primaries)| primaries.woken_by(change)) {
-                wakes.push((Key { controller: *controller, name: subject.name().clone() }, wake));
+            for (controller, _) in user.primaries.iter().filter(|(_, primaries)| primaries.woken_by(&sides)) {
+                wakes.push((Key { controller: *controller, name: name.clone() }, wake));
             }
-            for object in [&change.old, &change.new].into_iter().flatten() {
-                user.subscribers.affected(object, |key| wakes.push((key.clone(), wake)));
+            for view in sides.iter().flatten() {
+                user.subscribers.affected(view, told, |key| wakes.push((key.clone(), wake)));
             }
         }
     }
 
+    /// Wakes a controller's primaries. In a large store it wakes others too, which are dropped as their turn comes.
     pub fn flush(&self, controller: ControllerId, primaries: &Primaries, wakes: &mut Wakes) {
-        let keys = self.store.iter().filter(|object| primaries.include(object));
+        let mut read = 0;
+        let keys = self.store.iter().filter(|object| {
+            read += object.json().len();
+            read > MAX_BYTES_READ_IN_A_FLUSH || primaries.include(object)
+        });
         wakes.extend(keys.map(|object| (Key { controller, name: object.name().clone() }, Wake::Background)));
     }
 
     pub fn replace(&mut self, listing: Listing, version: u64, wakes: &mut Wakes) {
-        let wake = (!self.ever_listed).then_some(Wake::Background);
+        let (wake, mut told) = (if self.ever_listed { Wake::Urgent } else { Wake::Background }, Told::default());
         for change in self.store.replace(listing, version) {
-            self.publish(&change, wake, wakes);
+            self.wake_for(&change, wake, &mut told, wakes);
         }
         (self.health, self.listing, self.listed_bytes, self.ever_listed) = (Ok(()), false, 0, true);
         for user in self.users.values_mut().filter(|user| user.access.is_ok()) {
@@ -181,6 +197,10 @@ impl Stream {
             (self.store, self.cleared_bytes) = (Store::default(), 0);
         }
         (self.health, self.listing, self.listed_bytes) = (Err(Unreadable::Failed(error)), false, 0);
+    }
+
+    pub fn has_opener(&self) -> bool {
+        self.users.values().any(|user| user.access.is_ok())
     }
 
     pub fn set_access(&mut self, handler: HandlerId, access: Result<Instant, Error>, now: Instant, wakes: &mut Wakes) {

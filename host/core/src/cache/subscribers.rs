@@ -9,7 +9,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use crate::json::fingerprint;
-use crate::{Key, Name, Object, Path, Selector};
+use crate::{Key, Name, Object, Path, Selector, View};
 
 const MAX_PATHS: usize = 16;
 const MAX_QUERIES_IN_A_BUCKET: usize = 64;
@@ -24,7 +24,7 @@ pub struct Query {
 impl Query {
     pub fn matches(&self, object: &Object) -> bool {
         (self.namespace.is_none() || self.namespace.as_deref() == object.name().namespace())
-            && self.selector.matches(object)
+            && self.selector.matches(&View::new(object))
     }
 
     fn bucket(&self) -> u64 {
@@ -84,6 +84,10 @@ impl Keys {
         }
     }
 }
+
+/// The lists whose keys one batch of changes has already woken.
+#[derive(Default)]
+pub struct Told(HashSet<usize>);
 
 #[derive(Default)]
 pub struct Subscribers {
@@ -160,8 +164,10 @@ impl Subscribers {
         }
     }
 
-    /// Visits the keys whose answers hold `object`. Call it for both sides of a change.
-    pub fn affected(&self, object: &Object, mut visit: impl FnMut(&Key)) {
+    /// Visits the keys whose answers hold the object. Call it for both sides of a change. Lists in `told`
+    /// are passed over, so that many changes at once cost their sum with the subscribers, not their product.
+    pub fn affected(&self, view: &View<'_>, told: &mut Told, mut visit: impl FnMut(&Key)) {
+        let object = view.object();
         if let Some(keys) = self.objects.get(object.name()) {
             keys.each(&mut visit);
         }
@@ -169,12 +175,12 @@ impl Subscribers {
             return;
         }
         let values: Vec<(&Path, Cow<'_, str>)> =
-            self.paths.keys().filter_map(|path| Some((path, path.value(object)?))).collect();
+            self.paths.keys().filter_map(|path| Some((path, view.value(path)?))).collect();
         let value = |wanted: &Path| values.iter().find(|(path, _)| *path == wanted).map(|(_, value)| &**value);
         for namespace in [None].into_iter().chain(object.name().namespace().map(Some)) {
             for anchor in [None].into_iter().chain(values.iter().map(|(path, value)| Some((*path, &**value)))) {
                 for (query, keys) in self.lists.get(&bucket(namespace, anchor)).into_iter().flatten() {
-                    if query.selector.matches_values(value) {
+                    if query.selector.matches_values(value) && told.0.insert(std::ptr::from_ref(keys).addr()) {
                         keys.each(&mut visit);
                     }
                 }
@@ -218,7 +224,7 @@ mod tests {
             assert!(subscribers.paths.len() <= MAX_PATHS);
 
             let (object, mut woken) = (thing("a", 1, 1, "red"), HashSet::new());
-            subscribers.affected(&object, |key| _ = woken.insert(key.clone()));
+            subscribers.affected(&View::new(&object), &mut Told::default(), |key| _ = woken.insert(key.clone()));
             for (key, query, interest) in &reads {
                 let widened = *interest != Interest::List(Arc::new(query.clone()));
                 assert!(woken.contains(key) == query.matches(&object) || widened && woken.contains(key));

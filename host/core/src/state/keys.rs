@@ -133,7 +133,7 @@ impl State {
             let allowed = stream.users.get(&controller.handler).is_some_and(|user| user.access.is_ok());
             stream.store.iter().filter(move |object| allowed || controller.keys.contains_key(object.name()))
         });
-        objects.filter(|object| controller.primaries.holds_finalizer(object)).cloned().collect()
+        objects.filter(|object| controller.primaries.holds_finalizer(&crate::View::new(object))).cloned().collect()
     }
 
     fn read<T>(

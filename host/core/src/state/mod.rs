@@ -27,6 +27,7 @@ pub struct Capacity {
     pub subscriptions: usize,
     pub total_subscriptions: usize,
     pub watches: usize,
+    pub total_watches: usize,
 }
 
 struct Handler {
@@ -46,12 +47,13 @@ struct Controller {
 pub struct State {
     capacity: Capacity,
     streams: HashMap<StreamId, Stream>,
-    /// By group and plural, so that a write finds every watch that must show it.
-    streams_of: HashMap<(String, String), HashMap<Target, StreamId>>,
+    /// By group, plural and namespace, so that a write finds every watch that must show it.
+    streams_of: HashMap<streams::Family, HashMap<Target, StreamId>>,
     handlers: HashMap<HandlerId, Handler>,
     controllers: HashMap<ControllerId, Controller>,
     scheduler: Scheduler,
     subscriptions: Pool,
+    watches: Pool,
     last_id: u64,
 }
 
@@ -65,6 +67,7 @@ impl State {
             controllers: HashMap::new(),
             scheduler: Scheduler::new(capacity.runs, seed),
             subscriptions: Pool::new(capacity.total_subscriptions),
+            watches: Pool::new(capacity.total_watches),
             last_id: 0,
             capacity,
         }

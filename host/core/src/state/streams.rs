@@ -1,13 +1,14 @@
 //! A watch's side of the state: who uses it, what it delivers, and how large it may grow.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::State;
 use crate::cache::{IndexSeed, Listing, Stream, Target, Unreadable, User, Wakes};
+use crate::schedule::Wake;
 use crate::units::show_bytes;
-use crate::{Error, HandlerId, Name, Object, Resource, Result, Shape, StreamId};
+use crate::{Error, HandlerId, Key, Name, Object, Resource, Result, Shape, StreamId, View};
 
 /// A watch outlives its last use by this long, so that a swap or a rare read does not list again.
 const LINGER: Duration = Duration::from_secs(120);
@@ -28,14 +29,17 @@ pub struct StreamStats {
     pub bytes: usize,
 }
 
-fn family(resource: &Resource) -> (String, String) {
-    (resource.group().into(), resource.plural.clone())
+pub(super) type Family = (String, String, Option<String>);
+
+fn family(resource: &Resource, namespace: Option<&str>) -> Family {
+    (resource.group().into(), resource.plural.clone(), namespace.map(Into::into))
 }
 
 impl State {
     /// Makes `handler` a user of the watch on `target`. If `reviewed`, it reads nothing before `set_access`.
     pub fn attach(&mut self, id: HandlerId, target: &Target, reviewed: bool, now: Instant) -> Result<Attached> {
-        let known = self.streams_of.get(&family(&target.resource)).and_then(|streams| streams.get(target)).copied();
+        let family = family(&target.resource, target.namespace.as_deref());
+        let known = self.streams_of.get(&family).and_then(|streams| streams.get(target)).copied();
         if let Some(stream) = known
             && let Some(user) = self.streams.get_mut(&stream).and_then(|stream| stream.users.get_mut(&id))
         {
@@ -51,8 +55,14 @@ impl State {
                 self.capacity.watches
             )));
         }
+        if !self.watches.take(&handler.tenant, 1) {
+            return Err(Error::limit(
+                "the handler's tenant already uses its share of the host's watches (--max-total-watches). Give Handlers \
+                 the whole cluster in place of many namespaces, or raise that flag",
+            ));
+        }
         handler.streams.push(stream);
-        self.streams_of.entry(family(&target.resource)).or_default().insert(target.clone(), stream);
+        self.streams_of.entry(family).or_default().insert(target.clone(), stream);
         let access = if reviewed { Err(Unreadable::Pending) } else { Ok(None) };
         let user = User { access, subscribers: Default::default(), primaries: Vec::new(), last_used: now };
         self.streams.entry(stream).or_insert_with(|| Stream::new(target.clone())).users.insert(id, user);
@@ -86,12 +96,17 @@ impl State {
     fn detach(&mut self, handler: HandlerId, id: StreamId) {
         if let Some(handler) = self.handlers.get_mut(&handler) {
             handler.streams.retain(|stream| *stream != id);
+            self.watches.give_back(&handler.tenant, 1);
         }
         let Some(stream) = self.streams.get_mut(&id) else { return };
         stream.users.remove(&handler);
         if stream.users.is_empty() {
-            self.streams_of.entry(family(&stream.target.resource)).or_default().remove(&stream.target);
-            self.streams_of.retain(|_, streams| !streams.is_empty());
+            let family = family(&stream.target.resource, stream.target.namespace.as_deref());
+            let siblings = self.streams_of.entry(family.clone()).or_default();
+            siblings.remove(&stream.target);
+            if siblings.is_empty() {
+                self.streams_of.remove(&family);
+            }
             self.streams.remove(&id);
         }
     }
@@ -116,7 +131,19 @@ impl State {
 
     /// Records an access review: allowed until some time, or why not.
     pub fn set_access(&mut self, handler: HandlerId, stream: StreamId, access: Result<Instant>, now: Instant) {
-        self.change(stream, now, |stream, wakes| stream.set_access(handler, access, now, wakes));
+        let user = self.streams.get(&stream).and_then(|stream| Some((&stream.target, stream.users.get(&handler)?)));
+        // Primaries that were deleted while it could not see must run too, to be forgotten.
+        let mut known = Wakes::new();
+        if let Some((target, user)) = user.filter(|(_, user)| user.access.is_err() && access.is_ok()) {
+            for (id, controller) in user.primaries.iter().filter_map(|(id, _)| self.controllers.get_key_value(id)) {
+                let names = controller.keys.keys().filter(|name| target.covers(name.namespace()));
+                known.extend(names.map(|name| (Key { controller: *id, name: name.clone() }, Wake::Background)));
+            }
+        }
+        self.change(stream, now, |stream, wakes| {
+            wakes.append(&mut known);
+            stream.set_access(handler, access, now, wakes);
+        });
     }
 
     /// Nothing feeds the watch until its next list. A failure stays in view until that succeeds.
@@ -149,7 +176,7 @@ impl State {
     pub fn observe(&mut self, id: StreamId, object: Arc<Object>, deleted: bool, now: Instant) -> Result<bool> {
         let woke = self.change(id, now, |stream, wakes| {
             if let Some(change) = stream.store.observe(object, deleted) {
-                stream.publish(&change, None, wakes);
+                stream.publish(&change, wakes);
             }
         });
         self.check_size(id).map(|()| woke)
@@ -166,21 +193,21 @@ impl State {
     }
 
     /// Lays the reply to a write, or to a live read, over every watch that covers it. Returns false
-    /// if one of them cannot take it, being of another API version.
-    pub fn overlay(&mut self, resource: &Resource, object: &Arc<Object>, now: Instant) -> bool {
+    /// if one that `writer` reads cannot take it, being of another API version.
+    pub fn overlay(&mut self, writer: HandlerId, resource: &Resource, object: &Arc<Object>, now: Instant) -> bool {
         let mut whole = object.version() != 0;
         for id in self.covering(resource, object.name()) {
             self.change(id, now, |stream, wakes| {
                 if stream.target.resource.api_version != resource.api_version {
-                    whole = false;
+                    whole &= !stream.users.contains_key(&writer);
                     return;
                 }
                 let shape = Shape { metadata_only: true, managed_fields: false };
                 let trimmed = stream.target.metadata_only.then(|| Object::parse(object.json(), resource, shape).ok());
                 let object = trimmed.flatten().map_or_else(|| object.clone(), Arc::new);
-                let belongs = stream.filter.matches(&object);
+                let belongs = stream.filter.matches(&View::new(&object));
                 if let Some(change) = stream.store.overlay(object, belongs, now) {
-                    stream.publish(&change, None, wakes);
+                    stream.publish(&change, wakes);
                 }
             });
         }
@@ -207,7 +234,7 @@ impl State {
         for id in self.covering(resource, name).into_iter().filter(|_| !uids.is_empty()) {
             self.change(id, now, |stream, wakes| {
                 if let Some(change) = stream.store.bury(name, uids, now) {
-                    stream.publish(&change, None, wakes);
+                    stream.publish(&change, wakes);
                 }
             });
         }
@@ -222,8 +249,9 @@ impl State {
     }
 
     fn covering(&self, resource: &Resource, name: &Name) -> Vec<StreamId> {
-        let streams = self.streams_of.get(&family(resource)).into_iter().flatten();
-        let covering = streams.filter(|(target, _)| target.covers(name.namespace())).map(|(_, id)| *id);
+        let namespaces = [None].into_iter().chain(name.namespace().map(Some));
+        let families = namespaces.filter_map(|namespace| self.streams_of.get(&family(resource, namespace)));
+        let covering = families.flat_map(HashMap::values).copied();
         covering.filter(|id| self.streams.get(id).is_some_and(Stream::takes_writes)).collect()
     }
 
@@ -235,12 +263,13 @@ impl State {
         self.deliver(wakes, now)
     }
 
-    /// A handler is charged only for the watches that it may read.
+    /// A handler is charged for the watches that it may read, and for those that nobody may and that it keeps alive.
     fn charged_to(&self, handler: HandlerId) -> impl Iterator<Item = &StreamId> {
+        let is_charged = move |stream: &Stream| {
+            stream.users.get(&handler).is_some_and(|user| user.access.is_ok()) || !stream.has_opener()
+        };
         let streams = self.handlers.get(&handler).into_iter().flat_map(|handler| &handler.streams);
-        streams.filter(move |id| {
-            self.streams.get(id).and_then(|s| s.users.get(&handler)).is_some_and(|u| u.access.is_ok())
-        })
+        streams.filter(move |id| self.streams.get(id).is_some_and(is_charged))
     }
 
     /// A watch may grow while any handler that may read it has room, so a full one harms no other.

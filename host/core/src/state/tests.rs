@@ -35,6 +35,7 @@ impl Rig {
             subscriptions: 200,
             total_subscriptions: 1000,
             watches: 3,
+            total_watches: 100,
         };
         let (mut state, now) = (State::new(capacity, 0), Instant::now());
         let handler = state.add_handler("a".into());

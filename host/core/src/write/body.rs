@@ -168,37 +168,6 @@ pub fn yaml_safe(json: String) -> String {
     })
 }
 
-/// Removes from an error about a Secret every value that `body` held, in either encoding.
-pub fn redact(error: Error, body: &str) -> Error {
-    fn leaves(value: &Value, secret: bool, found: &mut Vec<String>) {
-        match value {
-            Value::Object(fields) => fields.iter().for_each(|(key, value)| {
-                leaves(value, secret || matches!(key.as_str(), "data" | "stringData" | "value"), found);
-            }),
-            Value::Array(items) => items.iter().for_each(|item| leaves(item, secret, found)),
-            Value::String(text) if secret => {
-                let quoted = Value::from(text.as_str()).to_string();
-                found.extend([text.clone(), quoted.trim_matches('"').into(), STANDARD.encode(text)]);
-                found.extend(STANDARD.decode(text).ok().and_then(|bytes| String::from_utf8(bytes).ok()));
-            }
-            Value::Number(number) if secret => found.push(number.to_string()),
-            _ => {}
-        }
-    }
-    let mut values = Vec::new();
-    leaves(&serde_json::from_str(body).unwrap_or_default(), false, &mut values);
-    values.retain(|value| value.len() >= 3);
-    values.sort_by_key(|value| std::cmp::Reverse(value.len()));
-    // A patch that does not decode is answered with the whole patched object, whose other values the host never saw.
-    let cut = error.message.find("Invalid value: \"{").or_else(|| error.message.find("Invalid value: \"map["));
-    let mut message = cut
-        .map_or_else(|| error.message.clone(), |at| format!("{}the patched Secret is not valid", &error.message[..at]));
-    for value in &values {
-        message = message.replace(value, "[redacted]");
-    }
-    if message == error.message { error } else { Error { message, status: None, ..error } }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -229,14 +198,6 @@ mod tests {
     fn text_survives_a_yaml_parser() {
         let manifest = Manifest::parse(r#"{"metadata":{},"a":"\ud83e\udd80 \/ \u007f\u0085\ufffe"}"#).unwrap();
         assert_eq!(manifest.render(&[]), r#"{"metadata":{},"a":"🦀 / \u007f\u0085\ufffe"}"#);
-    }
-
-    #[test]
-    fn an_error_keeps_no_secret_value() {
-        let error =
-            Error { status: Some("hunter2".into()), ..Error::invalid("got hunter2, aHVudGVyMg== and 123456 in db") };
-        let error = redact(error, r#"{"metadata":{"name":"db"},"data":{"a":"aHVudGVyMg==","b":123456}}"#);
-        assert_eq!((&*error.message, error.status), ("got [redacted], [redacted] and [redacted] in db", None));
     }
 
     #[test]

@@ -4,9 +4,11 @@ pub mod body;
 pub mod conditions;
 mod ownership;
 mod records;
+mod redact;
 
 pub use ownership::{Claim, OWNER_LABEL, Owner, Ownership};
 pub use records::{Parsed, Part, Records};
+pub use redact::redact;
 
 /// A JSON patch that removes one finalizer from this very object, and leaves the others as they then are.
 pub fn finalizer_removal(object: &crate::Object, finalizer: &str) -> Option<serde_json::Value> {

@@ -142,7 +142,7 @@ impl Objects {
         let selected = |object: &&Value| {
             labels.is_empty()
                 || Object::parse(&object.to_string(), &request.resource, Shape::default())
-                    .is_ok_and(|o| selector.matches(&o))
+                    .is_ok_and(|o| selector.matches(&trimtab_core::View::new(&o)))
         };
         let (qualified, namespace) = (request.resource.qualified(), request.namespace.as_deref());
         let of_kind = self

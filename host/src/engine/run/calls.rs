@@ -28,15 +28,18 @@ impl Host for Calls {
     }
 
     fn reserve_memory(&self, bytes: usize) -> bool {
-        let granted = self.0.engine.memory.lock().take(&self.0.handler().tenant, bytes);
-        self.0.trail.lock().memory += if granted { bytes } else { 0 };
-        granted
+        self.0.memory.lock().as_mut().is_some_and(|reservation| reservation.grow(bytes).is_ok())
     }
 }
 
 impl Run {
     async fn answer(self: &Arc<Self>, call: Call) -> Result<Reply> {
         self.installation().check_current()?;
+        let _tree = call
+            .body()
+            .map(|body| self.reserve_tree(body))
+            .transpose()
+            .inspect_err(|_| self.trail.lock().write_failed = true)?;
         let object = |json: String| Reply::Object(Some(json));
         let done = |()| Reply::Done;
         // Writes are boxed, so that a read or a log line does not allocate their large futures.
@@ -67,6 +70,7 @@ impl Run {
             Call::Http(request) => {
                 return Box::pin(self.http(*request)).await.map(|response| Reply::Http(Box::new(response)));
             }
+            Call::Exceeded { message } => return Err(Error::limit(message)),
             Call::RequeueAfter { delay } => {
                 let mut trail = self.trail.lock();
                 trail.requeue = Some(trail.requeue.map_or(delay, |earlier| earlier.min(delay)));

@@ -5,6 +5,7 @@
 mod apply;
 mod calls;
 mod finalizer;
+mod memory;
 mod reads;
 mod send;
 mod status;
@@ -13,6 +14,7 @@ mod trail;
 mod writes;
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
@@ -37,6 +39,8 @@ pub(super) struct Run {
     /// The newest state of the primary that the run knows. Its UID never changes.
     primary: Mutex<Arc<Object>>,
     trail: Mutex<Trail>,
+    /// The guest's memory and HTTP bodies, until the run ends.
+    memory: Mutex<Option<memory::Reservation>>,
     /// Writes on their way, which outlive the guest.
     writes: TaskTracker,
     http_slots: Semaphore,
@@ -78,6 +82,7 @@ impl Run {
         records: Records,
     ) -> Arc<Self> {
         Arc::new(Self {
+            memory: Mutex::new(Some(memory::Reservation::new(&engine, &controller.installation.handler))),
             engine,
             controller,
             key,
@@ -97,6 +102,13 @@ impl Run {
     }
 
     pub async fn execute(self: &Arc<Self>) -> Result<Conclusion, Failure> {
+        let in_doubt =
+            self.handler().doubts.lock().about_object(&self.controller.resource, self.name(), Instant::now());
+        if in_doubt
+            && !(self.noting(self.reread_primary().await)? && self.controller.plan.primaries.include(&self.primary()))
+        {
+            return Ok(Conclusion::Done);
+        }
         let finalizer = self.controller.plan.primaries.finalizer.as_deref();
         let entry = if self.primary().terminating() { Entry::Finalize } else { Entry::Reconcile };
         if let Some(finalizer) = finalizer.filter(|_| entry == Entry::Reconcile)
@@ -135,8 +147,7 @@ impl Run {
 
     /// Waits for the writes that are still on their way, and hands over what the run did.
     pub async fn settle(&self) -> Trail {
-        let memory = self.trail.lock().memory;
-        self.engine.memory.lock().give_back(&self.handler().tenant, memory);
+        self.memory.lock().take();
         self.writes.close();
         self.writes.wait().await;
         std::mem::take(&mut *self.trail.lock())

@@ -14,7 +14,10 @@ use trimtab_core::{Error, Name, Object, Path, Resource, Result, Selector, Shape,
 use trimtab_sandbox::{Kind, ObjectRef};
 
 use super::Run;
+use super::memory::Reservation;
 use crate::cluster::watch;
+
+const BYTES_IN_A_TURN: usize = 2 << 20;
 
 /// Where an answer is to come from.
 enum Source<T> {
@@ -110,7 +113,7 @@ impl Run {
                 false => Ok(state.list(reader, stream, &query, now)?.map(|candidates| Some((stream, candidates)))),
             };
             let objects = match self.try_cache(resource, namespace, Get { live, ..read }, from_cache).await? {
-                Source::Cache(Some((stream, candidates))) => self.narrow(stream, candidates, &query),
+                Source::Cache(Some((stream, candidates))) => self.narrow(stream, candidates, &query).await,
                 Source::Cache(None) => self.list_live(request.with("labelSelector", &labels), query, read).await?,
                 // Listing it live instead would cost more than the cache that was refused.
                 Source::Live(Some(error)) if error.is(reason::LIMIT_EXCEEDED) && !read.live => return Err(error),
@@ -187,28 +190,33 @@ impl Run {
     }
 
     /// Filters, and builds an index for next time, outside the lock.
-    fn narrow(
-        &self,
-        stream: StreamId,
-        Candidates { mut objects, wanted_index }: Candidates,
-        query: &Query,
-    ) -> Vec<Arc<Object>> {
-        if let Some(path) = wanted_index {
-            let seed = IndexSeed::new(path, &objects);
-            self.engine.locked.lock().state.add_index(stream, &seed);
+    async fn narrow(&self, stream: StreamId, candidates: Candidates, query: &Query) -> Vec<Arc<Object>> {
+        let (mut seed, mut found, mut read) = (candidates.wanted_index.map(IndexSeed::new), Vec::new(), 0);
+        for object in candidates.objects {
+            seed.iter_mut().for_each(|seed| seed.push(&object));
+            read += object.json().len();
+            found.extend(query.matches(&object).then_some(object));
+            // No epoch interrupts the host, so it gives up its turn by itself.
+            if read > BYTES_IN_A_TURN {
+                read = 0;
+                tokio::task::yield_now().await;
+            }
         }
-        objects.retain(|object| query.matches(object));
-        objects
+        seed.inspect(|seed| self.engine.locked.lock().state.add_index(stream, seed));
+        found
     }
 
     async fn list_live(&self, request: Request, query: Query, read: Get) -> Result<Vec<Arc<Object>>> {
         self.admit(&request).await?;
         let (api, memory) = (self.installation().api.clone(), self.installation().plan.program.limits.memory);
+        let mut reservation = Reservation::new(&self.engine, self.handler());
         let listing = self.on_io(async move {
             let (mut found, mut bytes) = (Vec::new(), 0);
             let take = |page: Vec<Arc<Object>>| {
                 // What is read counts, and not only what is kept, so that one call cannot page through a whole cluster.
-                bytes += page.iter().map(|object| object.json().len()).sum::<usize>();
+                let size = page.iter().map(|object| object.json().len()).sum();
+                reservation.grow(size)?;
+                bytes += size;
                 found.extend(page.into_iter().filter(|object| query.matches(object)));
                 check_size(bytes, memory, &request.resource)
             };

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use tokio_util::task::AbortOnDropHandle;
 use trimtab_core::access::{Request, Verb};
-use trimtab_core::write::body::redact;
+use trimtab_core::write::redact;
 use trimtab_core::{Error, Name, Object, Resource, Result, Shape, json};
 
 use super::Run;
@@ -53,7 +53,7 @@ impl Run {
                 }
                 Ok(Some((object, reply.body)))
             }
-            Err(failure) if failure.code == 404 && !failure.error.refusal => {
+            Err(failure) if failure.is_not_found() => {
                 self.bury(resource, name, held);
                 Ok(None)
             }
@@ -126,7 +126,7 @@ impl Run {
                 held.splice(..0, json::at(body, "details.uid").and_then(json::text).map(Into::into));
                 self.bury(resource, name, held);
             }
-            Err(failure) if is_deletion && failure.code == 404 => self.bury(resource, name, held),
+            Err(failure) if is_deletion && failure.is_not_found() => self.bury(resource, name, held),
             // These change nothing. Any other subresource may have changed the object, without showing how.
             Ok(_) if matches!(request.subresource.as_deref(), Some("token" | "proxy")) => {}
             Ok(_) => match self.fetch_quietly(resource, name).await {
@@ -135,6 +135,9 @@ impl Run {
                 Err(_) => self.doubt(resource, name),
             },
             Err(failure) if failure.in_doubt => self.doubt(resource, name),
+            Err(failure) if failure.error.is(trimtab_core::reason::UNKNOWN_KIND) => {
+                self.engine.forget_kinds(&resource.api_version)
+            }
             Err(_) => {}
         }
         written
@@ -197,7 +200,7 @@ impl Run {
     /// Returns whether every cache could take it.
     pub(super) fn learn(&self, resource: &Resource, object: &Arc<Object>) -> bool {
         self.follow_primary(resource, object);
-        self.engine.change(|locked, now| locked.state.overlay(resource, object, now))
+        self.engine.change(|locked, now| locked.state.overlay(self.handler().id, resource, object, now))
     }
 
     pub(super) fn follow_primary(&self, resource: &Resource, object: &Arc<Object>) {

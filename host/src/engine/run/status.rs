@@ -19,6 +19,8 @@ use super::trail::Change;
 use crate::cluster::{ApiError, timestamp};
 
 const ATTEMPTS: usize = 8;
+/// Merging is quadratic, and nothing interrupts the host.
+const MAX_CONDITIONS: usize = 128;
 
 /// A fingerprint of a status apart from its conditions.
 fn besides_conditions(primary: &Object) -> u64 {
@@ -41,6 +43,11 @@ impl Run {
         let mut status = body::parse_fields("status", text)?;
         body::drop_nulls(&mut status, false);
         let given = match status.remove("conditions") {
+            Some(Value::Array(given)) if given.len() > MAX_CONDITIONS => {
+                return Err(Error::limit(format!(
+                    "a status may set {MAX_CONDITIONS} conditions. Keep other lists in a field of their own"
+                )));
+            }
             Some(Value::Array(given)) => given,
             None => Vec::new(),
             Some(_) => return Err(Error::invalid("status.conditions must be a list")),

@@ -25,8 +25,6 @@ pub struct Trail {
     /// The objects that the run has named, which `prune` keeps, and whether it found each absent.
     pub named: HashMap<u64, bool>,
     pub write_failed: bool,
-    /// Guest memory taken from the host's total.
-    pub memory: usize,
 }
 
 /// A write that changed an object.

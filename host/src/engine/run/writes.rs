@@ -124,7 +124,7 @@ impl Run {
     ) -> Result<Option<Arc<Object>>> {
         let written =
             match self.send(Request::object(Verb::Delete, resource, name).body(options), name, before.as_ref()).await {
-                Err(failure) if failure.code == 404 => return Ok(None),
+                Err(failure) if failure.is_not_found() => return Ok(None),
                 written => written?,
             };
         // So that the run may make it again, differently.
