@@ -5,14 +5,14 @@ LANGUAGES := go python ts
 # Black-box tests mostly wait, so more of them run at once than there are cores.
 TEST_THREADS ?= 6
 
-.PHONY: demo test build install lint bench host modules
+.PHONY: demo test build install lint bench host modules tools
 # Builds share the cores and cargo's lock, and gain nothing from running side by side.
 .NOTPARALLEL:
 
 demo: host rust-modules
 	TRIMTAB_BIN=target/debug/trimtab examples/demo.sh
 
-test: host modules rust-guest-test $(LANGUAGES:%=%-test)
+test: host modules tools rust-guest-test $(LANGUAGES:%=%-test)
 	cargo test --workspace --no-fail-fast -- --test-threads=$(TEST_THREADS)
 
 build: modules
@@ -22,7 +22,7 @@ install:
 	cargo build --workspace --bin trimtab --release
 	install -D target/release/trimtab "$${CARGO_HOME:-$$HOME/.cargo}/bin/trimtab"
 
-lint: rust-guest-lint $(LANGUAGES:%=%-lint)
+lint: tools rust-guest-lint $(LANGUAGES:%=%-lint)
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets -- -D warnings
 
@@ -35,4 +35,7 @@ host:
 
 modules: rust-modules $(LANGUAGES:%=%-modules)
 
-include modules.mk $(wildcard guest-sdk/*/rules.mk)
+tools:
+	tests/tools.sh
+
+include modules.mk $(wildcard guest-sdk/*/rules.mk tests/*/rules.mk deploy/rules.mk)

@@ -34,6 +34,18 @@ pub fn command() -> Command {
     command
 }
 
+/// A program that `tests/tools.sh` provides.
+pub fn tool(name: &str) -> Command {
+    let path = repository().join("target/tools/bin").join(name);
+    assert!(path.exists(), "{} is not installed: run `make tools`", path.display());
+    let mut command = Command::new(path);
+    for variable in ["HTTP_PROXY", "http_proxy", "HTTPS_PROXY", "https_proxy"] {
+        command.env_remove(variable);
+    }
+    command.stdin(Stdio::null());
+    command
+}
+
 /// The path of `target/modules/NAME.wasm`. It is compiled into the cache first, once, so that
 /// tests that start together do not each compile it.
 pub fn module(name: &str) -> String {

@@ -112,7 +112,5 @@ fn tls_config(ca_bundle: &str) -> Result<Arc<rustls::ClientConfig>> {
     if added == 0 && !ca_bundle.is_empty() {
         return Err(Error::refusal(trimtab_core::reason::INVALID, "the Handler's caBundle holds no PEM certificate"));
     }
-    #[expect(deprecated, reason = "it picks ring, as kube does; a second provider would double the C code")]
-    let config = rustls::ClientConfig::builder();
-    Ok(Arc::new(config.with_root_certificates(roots).with_no_client_auth()))
+    Ok(Arc::new(rustls::ClientConfig::builder().with_root_certificates(roots).with_no_client_auth()))
 }

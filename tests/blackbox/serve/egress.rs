@@ -128,8 +128,7 @@ fn redirects_are_not_followed_and_sizes_and_times_are_bounded() {
 fn a_private_ca_is_trusted_only_by_the_handler_that_names_it() {
     let identity = rcgen::generate_simple_self_signed(["localhost".into()]).unwrap();
     let key = PrivateKeyDer::Pkcs8(identity.signing_key.serialize_der().into());
-    #[expect(deprecated, reason = "ring is the provider that the workspace builds")]
-    let tls = ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+    let tls = ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
     let tls = tls.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
     let server = Server::start(Some(tls.with_single_cert(vec![identity.cert.der().clone()], key).unwrap().into()));
     let script = json!([server.request("https://localhost", "/hello")]);

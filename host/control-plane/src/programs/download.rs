@@ -70,8 +70,7 @@ impl Releases {
 }
 
 fn agent() -> Agent {
-    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is the only provider in this build")]
-    let provider = rustls::crypto::ring::default_provider().into();
+    let provider = rustls::crypto::aws_lc_rs::default_provider().into();
     let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).unversioned_rustls_crypto_provider(provider);
     Agent::config_builder()
         .tls_config(tls.build())

@@ -1,0 +1,1 @@
+//! The production install: the chart, the kustomize base, alerts and the dashboard.

@@ -1,0 +1,1 @@
+//! The rules, under faults and kills.

@@ -1,0 +1,1 @@
+//! Modules in OCI registries, and their signatures.
