@@ -6,9 +6,8 @@ root=$PWD/target/tools
 mkdir -p "$root/bin"
 
 # PROGRAM=PACKAGE
-conda_forge=(helm=kubernetes-helm kustomize=kustomize 'cosign=cosign>=3' oras=oras actionlint=actionlint cargo-deny=cargo-deny
-  prometheus=prometheus promtool=prometheus)
-debian=(docker-registry=docker-registry)
+conda_forge=(helm=kubernetes-helm kustomize=kustomize 'cosign=cosign>=3' oras=oras actionlint=actionlint cargo-deny=cargo-deny)
+debian=(docker-registry=docker-registry prometheus=prometheus promtool=prometheus)
 
 # Prints the packages of those programs that are neither linked nor on PATH.
 missing() {
@@ -43,6 +42,8 @@ if [ ${#wanted[@]} -gt 0 ]; then
   mkdir -p "$root/debian/lists/partial"
   apt=(apt-get -qq -o "Dir::State::Lists=$root/debian/lists" -o "Dir::Cache=$root/debian" -o "APT::Sandbox::User=$(id -un)")
   "${apt[@]}" update
+  # Since Debian 13 promtool is a package of its own.
+  if "${apt[@]}" --print-uris download promtool >/dev/null 2>&1; then wanted+=(promtool); fi
   (cd "$root/debian" && "${apt[@]}" download "${wanted[@]}")
   for package in "$root"/debian/*.deb; do dpkg-deb --extract "$package" "$root/debian" && rm "$package"; done
   link_from "$root/debian/usr/bin" "${debian[@]}"
