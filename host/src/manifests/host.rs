@@ -23,12 +23,12 @@ pub fn host(HostOptions { namespace, image }: &HostOptions<'_>) -> Vec<Value> {
         Rule::new("trimtab.dev", "handlers", &["list", "watch"]),
         Rule::new("trimtab.dev", "handlers/status", &["patch"]),
         events_rule(),
+        // To check those who ask for metrics.
+        Rule::new("authentication.k8s.io", "tokenreviews", &["create"]),
+        Rule::new("authorization.k8s.io", "subjectaccessreviews", &["create"]),
     ];
-    // RBAC cannot narrow `create` to a name.
-    let lease = [
-        Rule::new("coordination.k8s.io", "leases", &["create"]),
-        Rule::new("coordination.k8s.io", "leases", &["get", "update"]).named("trimtab"),
-    ];
+    // One for each shard and each replica, whose names are not known here.
+    let lease = [Rule::new("coordination.k8s.io", "leases", &["get", "list", "watch", "create", "update", "delete"])];
     let mut objects = vec![
         object("v1", "Namespace", None, namespace, json!({})),
         object("v1", "ServiceAccount", Some(namespace), HOST_ACCOUNT, json!({})),

@@ -47,7 +47,10 @@ fn the_hosts_account_holds_its_lease_and_can_read_no_secret_and_write_no_workloa
         let mut resources: HashSet<&str> = rules.iter().flat_map(|rule| items(&rule["resources"])).map(text).collect();
         // Every account may ask about itself.
         resources.retain(|resource| !resource.starts_with("selfsubject"));
-        assert_eq!(resources, ["handlers", "handlers/status", "events", own].into());
+        assert_eq!(
+            resources,
+            ["handlers", "handlers/status", "events", "tokenreviews", "subjectaccessreviews", own].into()
+        );
         for rule in rules.iter().filter(|rule| rule["resources"][0] == "serviceaccounts") {
             assert_eq!(rule["resourceNames"], json!(["probe"]));
         }
