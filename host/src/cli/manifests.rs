@@ -1,4 +1,4 @@
-//! `trimtab manifests` and `trimtab install`.
+//! `trimtab manifests`.
 
 use std::path::Path;
 
@@ -9,10 +9,10 @@ use super::flags::ScopeFlags;
 use super::inspect::ModuleArgument;
 use super::print;
 use crate::cluster::Account;
-use crate::manifests::{self, Delivery, HOST_NAMESPACE, HostOptions, Installation};
+use crate::manifests::{self, Delivery, HOST_NAMESPACE, Installation};
 use crate::{fetch, yaml};
 
-fn label(text: &str) -> Result<String, &'static str> {
+pub fn label(text: &str) -> Result<String, &'static str> {
     if is_dns_label(text) { Ok(text.into()) } else { Err("use at most 63 lower-case letters, digits and '-'") }
 }
 
@@ -91,28 +91,5 @@ impl Manifests {
             tracing::warn!("with these manifests, {} {risk}", module.name());
         }
         print(&yaml::write_all(&objects)?)
-    }
-}
-
-#[derive(clap::Args)]
-pub struct Install {
-    /// Print the Handler CRD alone
-    #[arg(long)]
-    crds: bool,
-    /// The namespace to install the host in
-    #[arg(short, long, value_name = "NAME", default_value = HOST_NAMESPACE, value_parser = label)]
-    namespace: String,
-    /// A container image whose entry point is the trimtab binary
-    #[arg(long, default_value = concat!("localhost/trimtab:", env!("CARGO_PKG_VERSION")))]
-    image: String,
-}
-
-impl Install {
-    pub fn execute(self) -> Result<()> {
-        if self.crds {
-            return print(manifests::handler_crd());
-        }
-        let objects = manifests::host(&HostOptions { namespace: &self.namespace, image: &self.image });
-        print(&format!("{}---\n{}", manifests::handler_crd(), yaml::write_all(&objects)?))
     }
 }

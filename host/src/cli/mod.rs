@@ -5,6 +5,7 @@ mod dry_run;
 mod flags;
 mod host;
 mod inspect;
+mod install;
 mod manifests;
 mod once;
 mod release;
@@ -75,7 +76,7 @@ enum Command {
     /// Print a module's CRDs, ServiceAccount, RBAC and Handler
     Manifests(manifests::Manifests),
     /// Print the host's own manifests
-    Install(manifests::Install),
+    Install(install::Install),
     /// List the objects that a departed handler left stuck, and free them
     Release(release::Release),
     #[command(name = crate::fetch::COMPILE_COMMAND, hide = true)]
