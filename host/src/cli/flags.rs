@@ -98,6 +98,7 @@ impl ModuleFlags {
             |path: &Path| std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()));
         Ok(Local {
             loader,
+            registries: None,
             handler: self.handler.as_deref().map(read_handler).transpose()?,
             config: self.config.as_deref().map(read_config).transpose()?,
             ca_bundle: self.ca_bundle.as_deref().map(read_pem).transpose()?.unwrap_or_default(),
@@ -121,7 +122,7 @@ fn watch_timeout(text: &str) -> Result<Duration, String> {
     })
 }
 
-fn network(text: &str) -> Result<Network, String> {
+pub fn network(text: &str) -> Result<Network, String> {
     let address = || text.parse::<std::net::IpAddr>().map(Network::from);
     text.parse().or_else(|_| address()).map_err(|_| "write it like 10.0.0.0/8".into())
 }

@@ -4,15 +4,17 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use serde_json::json;
+use serde_json::{Value, json};
+use trimtab_core::descriptor::Descriptor;
 use trimtab_core::text::one_line;
 use trimtab_core::units::show_duration;
 
 use super::flags::{Bounds, ModuleFlags};
 use super::print;
+use super::registry::PullFlags;
 use crate::cluster::offline::Offline;
 use crate::engine::Mode;
-use crate::manifests::risks;
+use crate::manifests::{Surplus, risks};
 use crate::supervisor::{Local, LocalModule};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -25,6 +27,8 @@ enum Output {
 pub struct Inspect {
     #[command(flatten)]
     module: ModuleArgument,
+    /// A later version. Shows how its access and CRDs differ from MODULE's
+    new: Option<PathBuf>,
     #[arg(short, long, default_value = "text")]
     output: Output,
 }
@@ -32,50 +36,90 @@ pub struct Inspect {
 // A module to ask about itself, with no cluster.
 #[derive(clap::Args)]
 pub struct ModuleArgument {
-    /// The .wasm file
+    /// A .wasm file, or oci://REGISTRY/REPOSITORY:TAG
     #[arg(value_name = "MODULE")]
     pub path: PathBuf,
     /// A YAML or JSON file that holds the module's config
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
+    #[command(flatten)]
+    pub registry: PullFlags,
 }
 
 impl ModuleArgument {
-    pub async fn load(&self, cache_dir: &Path) -> Result<(Local, LocalModule)> {
+    /// Takes only files, until it is given registries.
+    pub fn local(&self, cache_dir: &Path) -> Result<Local> {
         let loader = Bounds::default().loader(Offline::new().api(), Mode::Live, cache_dir, false)?;
-        let local = ModuleFlags { config: self.config.clone(), ..ModuleFlags::default() }.local(loader)?;
-        let module = local.load(&self.path).await?;
-        Ok((local, module))
+        ModuleFlags { config: self.config.clone(), ..ModuleFlags::default() }.local(loader)
     }
 }
 
 impl Inspect {
     pub async fn execute(self, cache_dir: &Path) -> Result<()> {
-        let (_, module) = self.module.load(cache_dir).await?;
-        let (program, risks) = (&module.program, risks(&module.program.descriptor, &module.crds));
+        let local = self.module.local(cache_dir)?.pulling_from(self.module.registry.registries()?);
+        let module = local.load(&self.module.path).await?;
+        if let Some(new) = &self.new {
+            return print(&compare(&module, &local.load(new).await?, self.output)?);
+        }
+        let risks = risks(&module.program.descriptor, &module.crds);
         print(&match self.output {
             Output::Text => describe(&module, risks)?,
             Output::Json => {
-                let descriptor =
-                    trimtab_core::descriptor::Descriptor { crds: module.crds.clone(), ..program.descriptor.clone() };
-                format!(
-                    "{:#}\n",
-                    json!({"digest": program.digest, "size": module.size, "descriptor": descriptor, "risks": risks})
-                )
+                let mut report = identity(&module);
+                (report["descriptor"], report["risks"]) = (json!(with_crds(&module)), json!(risks));
+                format!("{report:#}\n")
             }
         })
     }
 }
 
+fn with_crds(module: &LocalModule) -> Descriptor {
+    Descriptor { crds: module.crds.clone(), ..module.program.descriptor.clone() }
+}
+
+fn identity(module: &LocalModule) -> Value {
+    let mut identity = json!({"digest": module.program.digest, "size": module.size});
+    if let Some(image) = &module.image {
+        identity["image"] = image.to_string().into();
+    }
+    identity
+}
+
+fn title(module: &LocalModule) -> String {
+    one_line(format!("{} {}", module.name(), module.program.descriptor.version).trim()).into()
+}
+
+fn lines(items: &[impl ToString]) -> Vec<String> {
+    items.iter().map(ToString::to_string).collect()
+}
+
+fn compare(old: &LocalModule, new: &LocalModule, output: Output) -> Result<String> {
+    let (before, after) = (with_crds(old), with_crds(new));
+    let (added, removed) = (Surplus::of(&after, &before), Surplus::of(&before, &after));
+    let asks_for_more = added.has_access();
+    if matches!(output, Output::Json) {
+        let (old, new) = (identity(old), identity(new));
+        let report = json!({"old": old, "new": new, "asksForMore": asks_for_more, "added": added, "removed": removed});
+        return Ok(format!("{report:#}\n"));
+    }
+    let mut text =
+        format!("Old:  {} ({})\nNew:  {} ({})\n", title(old), old.program.digest, title(new), new.program.digest);
+    let marked = |mark: char, it: Surplus| {
+        [it.controllers, lines(&it.rules), lines(&it.cluster_rules), lines(&it.egress), it.crds, it.risks]
+            .map(|section| section.iter().map(|line| format!("{mark} {line}")).collect::<Vec<_>>())
+    };
+    let mut sections = marked('-', removed);
+    sections.iter_mut().zip(marked('+', added)).for_each(|(section, added)| section.extend(added));
+    write_sections(&mut text, sections)?;
+    writeln!(text, "\nThe new version asks for {} access.", if asks_for_more { "more" } else { "no more" })?;
+    Ok(text)
+}
+
 fn describe(module: &LocalModule, risks: Vec<String>) -> Result<String> {
     let (program, descriptor) = (&module.program, &module.program.descriptor);
-    let title = format!("{} {}", descriptor.name, descriptor.version);
-    let mut text = format!(
-        "Module:  {}\nDigest:  {}\nSize:    {} KiB\n",
-        title.trim(),
-        program.digest,
-        module.size.div_ceil(1024)
-    );
+    let image = module.image.as_ref().map(|image| format!("Image:   {image}\n")).unwrap_or_default();
+    let size = module.size.div_ceil(1024);
+    let mut text = format!("Module:  {}\n{image}Digest:  {}\nSize:    {size} KiB\n", title(module), program.digest);
     let controllers = descriptor.controllers.iter().zip(&program.controllers).map(|(declared, plan)| {
         let notes = [
             (!declared.primary.labels.is_empty()).then(|| format!("labels {}", declared.primary.labels)),
@@ -92,17 +136,24 @@ fn describe(module: &LocalModule, risks: Vec<String>) -> Result<String> {
             notes.into_iter().flatten().collect::<Vec<_>>().join("; ")
         )
     });
-    let sections: [(&str, Vec<String>); 6] = [
-        ("Controllers", controllers.collect()),
-        ("Rules, in the Handler's namespaces", descriptor.rules.iter().map(ToString::to_string).collect()),
-        ("Rules for the whole cluster", descriptor.cluster_rules.iter().map(ToString::to_string).collect()),
-        ("Egress", descriptor.egress.iter().map(ToString::to_string).collect()),
-        ("CRDs", module.crds.iter().filter_map(|crd| crd["metadata"]["name"].as_str()).map(Into::into).collect()),
-        ("Risks. With all that it asks for, this module", risks),
+    let crds = module.crds.iter().filter_map(|crd| crd["metadata"]["name"].as_str()).map(Into::into).collect();
+    let (rules, cluster_rules) = (lines(&descriptor.rules), lines(&descriptor.cluster_rules));
+    write_sections(&mut text, [controllers.collect(), rules, cluster_rules, lines(&descriptor.egress), crds, risks])?;
+    Ok(text)
+}
+
+fn write_sections(text: &mut String, sections: [Vec<String>; 6]) -> Result<()> {
+    let headings = [
+        "Controllers",
+        "Rules, in the Handler's namespaces",
+        "Rules for the whole cluster",
+        "Egress",
+        "CRDs",
+        "Risks. With all that it asks for, this module",
     ];
-    for (heading, lines) in sections.iter().filter(|(_, lines)| !lines.is_empty()) {
+    for (heading, lines) in headings.iter().zip(sections).filter(|(_, lines)| !lines.is_empty()) {
         writeln!(text, "\n{heading}:")?;
         lines.iter().try_for_each(|line| writeln!(text, "  {}", one_line(line)))?;
     }
-    Ok(text)
+    Ok(())
 }

@@ -2,14 +2,16 @@
 
 use std::path::Path;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use trimtab_core::text::{is_dns_label, is_dns_name};
 
 use super::flags::ScopeFlags;
 use super::inspect::ModuleArgument;
 use super::print;
 use crate::cluster::Account;
+use crate::fetch::{Image, Registries};
 use crate::manifests::{self, Delivery, HOST_NAMESPACE, Installation};
+use crate::supervisor::LocalModule;
 use crate::{fetch, yaml};
 
 pub fn label(text: &str) -> Result<String, &'static str> {
@@ -35,6 +37,12 @@ pub struct Manifests {
     /// The name of the Handler and its ServiceAccount [default: the module's]
     #[arg(long, value_parser = name)]
     name: Option<String>,
+    /// The image that holds MODULE, for the Handler to name. A tag is pinned to its digest
+    #[arg(long, conflicts_with_all = ["file", "config_map"])]
+    image: Option<Image>,
+    /// A Secret with the credentials for that image. The Handler's account is allowed to get it
+    #[arg(long, value_name = "NAME", value_parser = name, conflicts_with_all = ["file", "config_map"])]
+    pull_secret: Option<String>,
     /// The module's name in the host's --module-dir [default: MODULE's file name]
     #[arg(long, value_name = "NAME")]
     file: Option<String>,
@@ -52,27 +60,25 @@ pub struct Manifests {
 impl Manifests {
     pub async fn execute(self, cache_dir: &Path) -> Result<()> {
         let scope = self.scope.scope("default")?;
-        let (local, module) = self.module.load(cache_dir).await?;
+        let (mut local, registries) = (self.module.local(cache_dir)?, self.module.registry.registries()?);
+        let is_pulled = self.module.path.to_string_lossy().starts_with(fetch::SCHEME);
+        if is_pulled && (self.file.is_some() || self.config_map.is_some()) {
+            bail!(
+                "--file and --config-map are for a module in a file. Leave them out, and the Handler names the image"
+            );
+        }
+        // With --image, the signatures that count are that image's.
+        if is_pulled || self.image.is_none() {
+            local = local.pulling_from(self.module.registry.registries()?);
+        }
+        let module = local.load(&self.module.path).await?;
         if self.crds {
             if module.crds.is_empty() {
                 tracing::warn!("{} defines no CRD", module.name());
             }
             return print(&yaml::write_all(&module.crds)?);
         }
-        let delivery = match self.config_map {
-            Some(name) => Delivery::ConfigMap { name, wasm: fetch::read_file(&self.module.path)? },
-            None => {
-                let file = self
-                    .file
-                    .unwrap_or_else(|| self.module.path.file_name().unwrap_or_default().to_string_lossy().into_owned());
-                if !fetch::is_bare_name(&file) {
-                    bail!(
-                        "a Handler cannot name the file {file:?}. Give --file a bare name of letters, digits, '.', '_' and '-'"
-                    );
-                }
-                Delivery::File(file)
-            }
-        };
+        let delivery = self.delivery(&module, &registries).await?;
         let account = Account {
             namespace: self.scope.home("default").into(),
             name: self.name.unwrap_or_else(|| module.name().into()),
@@ -92,4 +98,45 @@ impl Manifests {
         }
         print(&yaml::write_all(&objects)?)
     }
+
+    async fn delivery(&self, module: &LocalModule, registries: &Registries) -> Result<Delivery> {
+        let image = match &self.image {
+            Some(image) => {
+                Some(pin(image, module, registries).await.with_context(|| format!("cannot use --image {image}"))?)
+            }
+            None => module.image.clone(),
+        };
+        if let Some(image) = image {
+            let keys = registries.trust.keys().cloned().collect();
+            return Ok(Delivery::Image { image, pull_secret: self.pull_secret.clone(), keys });
+        }
+        if self.pull_secret.is_some() {
+            bail!("--pull-secret needs an image. Pass an oci:// name, or --image");
+        }
+        if let Some(name) = self.config_map.clone() {
+            return Ok(Delivery::ConfigMap { name, wasm: fetch::read_file(&self.module.path)? });
+        }
+        let own_name = || self.module.path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let file = self.file.clone().unwrap_or_else(own_name);
+        if !fetch::is_bare_name(&file) {
+            bail!(
+                "a Handler cannot name the file {file:?}. Give --file a bare name of letters, digits, '.', '_' and '-'"
+            );
+        }
+        Ok(Delivery::File(file))
+    }
+}
+
+/// A digest with no signature to check is taken at its word, so that manifests can be made offline.
+async fn pin(image: &Image, module: &LocalModule, registries: &Registries) -> Result<Image> {
+    if image.digest().is_some() && registries.trust.keys().next().is_none() {
+        return Ok(image.clone());
+    }
+    let mut session = registries.user_session(image.clone());
+    let artifact = session.resolve().await?;
+    if artifact.module_digest != module.program.digest {
+        bail!("it holds another module, which these rules may not fit. Push this one, or pass oci://{image} as MODULE");
+    }
+    session.verify(&artifact, &registries.trust).await?;
+    Ok(image.pinned(&artifact.digest))
 }

@@ -3,11 +3,14 @@
 mod dev;
 mod dry_run;
 mod flags;
+mod help;
 mod host;
 mod inspect;
 mod install;
 mod manifests;
 mod once;
+mod push;
+mod registry;
 mod release;
 mod render;
 mod run;
@@ -18,7 +21,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{FromArgMatches, Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
 use trimtab_core::text::one_line;
 use trimtab_project::{Language, NewProject, Project};
@@ -71,20 +74,24 @@ enum Command {
     Run(run::Run),
     /// Run every Handler in the cluster, each as its own ServiceAccount
     Serve(serve::Serve),
-    /// Show what a module is and what it asks for
+    /// Show what a module is and what it asks for, or how two versions differ
     Inspect(inspect::Inspect),
+    /// Publish a module in an OCI registry, and print its name with its digest
+    Push(push::Push),
     /// Print a module's CRDs, ServiceAccount, RBAC and Handler
     Manifests(manifests::Manifests),
     /// Print the host's own manifests
     Install(install::Install),
     /// List the objects that a departed handler left stuck, and free them
     Release(release::Release),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
     #[command(name = crate::fetch::COMPILE_COMMAND, hide = true)]
     Compile { memory: u64 },
 }
 
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::from_arg_matches(&help::command().get_matches()).unwrap_or_else(|error| error.exit());
     logs::start(cli.log_format, cli.log_level);
     let Err(error) = execute(cli.command, &cli.cache_dir.unwrap_or_else(default_cache_dir)) else {
         return ExitCode::SUCCESS;
@@ -111,6 +118,8 @@ fn execute(command: Command, cache_dir: &Path) -> Result<()> {
         }
         Command::Build { path } => print(&format!("{}\n", Project::open(&path)?.build()?.display())),
         Command::Compile { memory } => crate::fetch::compile_here(memory),
+        Command::Completions { shell } => help::completions(shell),
+        Command::Push(push) => block_on(push.execute()),
         Command::Install(install) => install.execute(),
         Command::Dev(dev) => block_on(dev.execute(cache_dir)),
         Command::Render(render) => block_on(render.execute(cache_dir)),

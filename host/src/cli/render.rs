@@ -10,6 +10,7 @@ use trimtab_core::access::Scope;
 use super::flags::{Bounds, ModuleFlags};
 use super::once::Results;
 use super::print;
+use super::registry::PullFlags;
 use crate::cluster::offline::Offline;
 use crate::engine::Mode;
 use crate::yaml;
@@ -22,7 +23,7 @@ enum Output {
 
 #[derive(clap::Args)]
 pub struct Render {
-    /// The .wasm file to run
+    /// The .wasm file or oci:// name to run
     #[arg(value_name = "MODULE")]
     path: PathBuf,
     /// YAML or JSON files of objects and CRDs, folders of them, or - for standard input
@@ -35,6 +36,8 @@ pub struct Render {
     namespace: String,
     #[command(flatten)]
     module: ModuleFlags,
+    #[command(flatten)]
+    registry: PullFlags,
     #[command(flatten)]
     bounds: Bounds,
 }
@@ -71,6 +74,7 @@ impl Render {
             cache_dir,
             false,
         )?)?;
+        let local = local.pulling_from(self.registry.registries()?);
         let module = local.load(&self.path).await?;
         given
             .iter()

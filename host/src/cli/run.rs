@@ -9,12 +9,13 @@ use futures::future::select_all;
 use super::dry_run;
 use super::flags::{ClusterFlags, ModuleFlags, ScopeFlags};
 use super::host::{HostFlags, Purpose, Signals};
+use super::registry::PullFlags;
 use crate::engine::{Deployment, Health};
 use crate::supervisor::{Local, LocalModule};
 
 #[derive(clap::Args)]
 pub struct Run {
-    /// The .wasm files to run
+    /// The .wasm files or oci:// names to run
     #[arg(required = true, value_name = "MODULE")]
     modules: Vec<PathBuf>,
     /// Run each key once, change nothing, and print what would change
@@ -26,6 +27,8 @@ pub struct Run {
     module: ModuleFlags,
     #[command(flatten)]
     cluster: ClusterFlags,
+    #[command(flatten)]
+    registry: PullFlags,
     #[command(flatten)]
     host: HostFlags,
 }
@@ -50,16 +53,17 @@ pub async fn load_all(local: &Local, paths: &[PathBuf]) -> Result<Vec<LocalModul
 
 impl Run {
     pub async fn execute(self, cache_dir: &Path) -> Result<()> {
+        let registries = self.registry.registries()?;
+        let local = |loader| Ok(self.module.local(loader)?.pulling_from(registries));
         let connection = self.cluster.connect().await?;
         let scope = self.scope.scope(&connection.namespace)?;
         if self.dry_run {
-            let local =
-                |mode| self.module.local(self.host.bounds.loader(connection.api.clone(), mode, cache_dir, false)?);
+            let local = |mode| local(self.host.bounds.loader(connection.api.clone(), mode, cache_dir, false)?);
             return dry_run::execute(local, &self.modules, &scope).await;
         }
         let mut signals = Signals::listen()?;
         let host = self.host.start(&connection, Purpose::Run, cache_dir).await?;
-        let local = self.module.local(host.loader.clone())?;
+        let local = local(host.loader.clone())?;
         let prepare = async {
             let mut plans = Vec::new();
             for module in load_all(&local, &self.modules).await? {

@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 
 use super::flags::ClusterFlags;
 use super::host::{HostFlags, Purpose, Signals};
+use super::registry::PolicyFlags;
 use crate::supervisor;
 
 #[derive(clap::Args)]
@@ -19,11 +20,14 @@ pub struct Serve {
     #[command(flatten)]
     cluster: ClusterFlags,
     #[command(flatten)]
+    registry: PolicyFlags,
+    #[command(flatten)]
     host: HostFlags,
 }
 
 impl Serve {
     pub async fn execute(self, cache_dir: &Path) -> Result<()> {
+        let registries = self.registry.registries()?;
         let connection = self.cluster.connect().await?;
         if connection.impersonates {
             bail!(
@@ -36,6 +40,7 @@ impl Serve {
         let serve = supervisor::Serve {
             loader: host.loader.clone(),
             leadership: election.leadership(),
+            registries,
             module_dir: self.module_dir,
             handlers_per_tenant: self.max_handlers_per_tenant,
             watch_timeout: self.host.bounds.watch_timeout,

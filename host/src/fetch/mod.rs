@@ -2,9 +2,11 @@
 
 mod cache;
 mod compile;
+mod registry;
 mod source;
 
 pub use compile::{COMPILE_COMMAND, CompileLimits, Compiler, Loaded, compile_here};
+pub use registry::{Caller, Credentials, Image, Prefix, PublicKey, Registries, SCHEME, Session, Trust};
 pub use source::{Fetched, KeyRef, Source, is_bare_name, read_config_map, read_file};
 
 /// `sha256:` and the hash of a module.
@@ -23,4 +25,14 @@ pub mod reason {
     pub const MODULE_TOO_LARGE: &str = "ModuleTooLarge";
     pub const INVALID_MODULE: &str = "InvalidModule";
     pub const COMPILE_LIMIT: &str = "CompileLimitExceeded";
+    pub const PULL_SECRET_UNUSABLE: &str = "PullSecretUnusable";
+    pub const REGISTRY_NOT_ALLOWED: &str = "RegistryNotAllowed";
+    pub const REGISTRY_UNAUTHORIZED: &str = "RegistryUnauthorized";
+    pub const REGISTRY_RATE_LIMITED: &str = "RegistryRateLimited";
+    pub const REGISTRY_TIMEOUT: &str = "RegistryTimeout";
+    pub const REGISTRY_UNAVAILABLE: &str = "RegistryUnavailable";
+    pub const DIGEST_REQUIRED: &str = "DigestRequired";
+    pub const DIGEST_MISMATCH: &str = "DigestMismatch";
+    pub const SIGNATURE_MISSING: &str = "SignatureMissing";
+    pub const SIGNATURE_INVALID: &str = "SignatureInvalid";
 }

@@ -1,4 +1,4 @@
-//! Where a Handler's module comes from.
+//! Modules in files and ConfigMaps.
 
 use std::io::Read;
 use std::os::unix::fs::MetadataExt;
@@ -14,7 +14,7 @@ use super::blocking;
 use super::reason::{INVALID_MODULE, MODULE_NOT_FOUND, MODULE_TOO_LARGE};
 use crate::cluster::{Api, builtin};
 
-const MAX_MODULE_BYTES: u64 = 64 << 20;
+pub(super) const MAX_MODULE_BYTES: u64 = 64 << 20;
 
 /// One key of a ConfigMap in the Handler's namespace.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,8 +24,7 @@ pub struct KeyRef {
     pub key: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Source {
     /// A bare name under the host's module directory.
     File(String),
@@ -53,7 +52,7 @@ impl Source {
                 let Some(dir) = module_dir else {
                     return Err(Error::new(
                         MODULE_NOT_FOUND,
-                        "the host has no --module-dir. Start it with one, or use module.configMap",
+                        "the host has no --module-dir. Start it with one, or use module.image or module.configMap",
                     ));
                 };
                 if !is_bare_name(name) {
@@ -109,12 +108,14 @@ fn bounded(source: impl Read) -> Result<Vec<u8>> {
     })? as u64
         > MAX_MODULE_BYTES
     {
-        return Err(Error::new(
-            MODULE_TOO_LARGE,
-            format!("a module may be {} MiB. Build it without debug information", MAX_MODULE_BYTES >> 20),
-        ));
+        return Err(too_large());
     }
     Ok(bytes)
+}
+
+pub(super) fn too_large() -> Error {
+    let message = format!("a module may be {} MiB. Build it without debug information", MAX_MODULE_BYTES >> 20);
+    Error::new(MODULE_TOO_LARGE, message)
 }
 
 pub async fn read_config_map(api: &Api, namespace: &str, reference: &KeyRef) -> Result<Vec<u8>> {

@@ -37,12 +37,35 @@ spec:
               required: [module, serviceAccountName]
               properties:
                 module:
-                  description: Where the module comes from. It may be gzipped.
+                  description: Where the module comes from. A file or a ConfigMap may hold it gzipped.
                   type: object
                   x-kubernetes-validations:
-                    - rule: has(self.file) != has(self.configMap)
-                      message: set exactly one of file and configMap
+                    - rule: "[has(self.image), has(self.configMap), has(self.file)].exists_one(given, given)"
+                      message: set exactly one of image, configMap and file
+                    - rule: has(self.image) || !has(self.pullSecret) && !has(self.recheck)
+                      message: pullSecret and recheck go with image
+                    - rule: "!has(self.recheck) || !has(self.image) || !self.image.contains('@')"
+                      message: recheck follows a tag, so image must have no digest
                   properties:
+                    image:
+                      description: A Wasm artifact in an OCI registry, by tag or digest. A tag stays on the digest that it first loaded with.
+                      type: string
+                      maxLength: 512
+                      x-kubernetes-validations:
+                        - rule: self.matches('^(oci://)?[A-Za-z0-9][A-Za-z0-9._:-]*(/[a-z0-9][a-z0-9._-]*)*(:[A-Za-z0-9_][A-Za-z0-9._-]*)?(@sha256:[0-9a-f]{64})?$')
+                          message: must be an image, such as registry.example.com/team/myapp:1.0
+                    pullSecret:
+                      description: A Secret of type kubernetes.io/dockerconfigjson in the Handler's namespace, read as its ServiceAccount.
+                      type: string
+                      maxLength: 253
+                      pattern: '^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$'
+                    recheck:
+                      description: How often the image's tag is resolved again. By default never.
+                      type: string
+                      maxLength: 32
+                      x-kubernetes-validations:
+                        - rule: self.matches('^([0-9]+([.][0-9]+)?(h|m|s|ms))+$') && duration(self) >= duration('1s')
+                          message: must be a duration of at least 1s, such as 10m
                     file:
                       description: A bare file name under the host's --module-dir.
                       type: string
@@ -57,6 +80,18 @@ spec:
                       properties:
                         name: {type: string, maxLength: 253, pattern: '^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$'}
                         key: {type: string, maxLength: 253, minLength: 1, default: module.wasm}
+                signature:
+                  description: Requires a cosign signature, which only an image can have. It holds for the last good module too.
+                  type: object
+                  required: [publicKeys]
+                  properties:
+                    publicKeys:
+                      description: PEM public keys, of which one must have signed the image's digest.
+                      type: array
+                      minItems: 1
+                      maxItems: 16
+                      x-kubernetes-list-type: atomic
+                      items: {type: string, maxLength: 8192}
                 serviceAccountName:
                   description: The account, in the Handler's namespace, as which every request for the module is made.
                   type: string
@@ -156,6 +191,7 @@ spec:
               properties:
                 observedGeneration: {type: integer, format: int64}
                 digest: {description: The SHA-256 of the last module that loaded., type: string}
+                image: {description: "The image of that module, if it has one, with its manifest's digest.", type: string}
                 module:
                   description: The last module that loaded, by its own account.
                   type: object
@@ -167,7 +203,7 @@ spec:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 conditions:
-                  description: Ready says whether the spec is running. Degraded says what is refused while it runs.
+                  description: Ready says whether the spec is running. Degraded says what is refused while it runs. Granted says what the module asks for and lacks.
                   type: array
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys: [type]

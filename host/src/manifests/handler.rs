@@ -13,6 +13,7 @@ use trimtab_core::resource::group_of;
 
 use super::{HOST_ACCOUNT, events_rule, grant, object};
 use crate::cluster::{Account, builtin};
+use crate::fetch::{Image, PublicKey};
 
 const MODULE_KEY: &str = "module.wasm";
 const CA_KEY: &str = "ca.crt";
@@ -22,6 +23,7 @@ const MAX_CONFIG_MAP_BYTES: usize = 1 << 20;
 pub enum Delivery {
     File(String),
     ConfigMap { name: String, wasm: Vec<u8> },
+    Image { image: Image, pull_secret: Option<String>, keys: Vec<PublicKey> },
 }
 
 pub struct Installation<'a> {
@@ -78,7 +80,18 @@ impl Installation<'_> {
 
         let mut spec = json!({"serviceAccountName": name});
         let mut config_maps: Vec<String> = ca_bundle.map(Into::into).into_iter().collect();
+        let mut sources = Vec::new();
         match delivery {
+            Delivery::Image { image, pull_secret, keys } => {
+                spec["module"] = json!({"image": image.to_string()});
+                if let Some(name) = pull_secret {
+                    sources.push(Rule::new("", "secrets", &["get"]).named(&name));
+                    spec["module"]["pullSecret"] = name.into();
+                }
+                if !keys.is_empty() {
+                    spec["signature"] = json!({"publicKeys": keys.iter().map(PublicKey::pem).collect::<Vec<_>>()});
+                }
+            }
             Delivery::File(file) => spec["module"] = json!({"file": file}),
             Delivery::ConfigMap { name, wasm } => {
                 objects.push(object(
@@ -93,8 +106,10 @@ impl Installation<'_> {
             }
         }
         if !config_maps.is_empty() {
-            let read = Rule { resource_names: config_maps, ..Rule::new("", "configmaps", &["get"]) };
-            objects.extend(grant(Some(namespace), &self.grant_name(":sources"), &[read], &self.account));
+            sources.push(Rule { resource_names: config_maps, ..Rule::new("", "configmaps", &["get"]) });
+        }
+        if !sources.is_empty() {
+            objects.extend(grant(Some(namespace), &self.grant_name(":sources"), &sources, &self.account));
         }
         match &self.scope {
             Scope::Cluster => spec["namespaces"] = json!(["*"]),
@@ -135,7 +150,7 @@ fn pack(wasm: &[u8]) -> Result<String> {
     let packed = encoder.finish()?;
     if packed.len() + MODULE_KEY.len() > MAX_CONFIG_MAP_BYTES {
         bail!(
-            "the module is {} KiB compressed, and a ConfigMap holds 1024. Use --file, with the host's --module-dir",
+            "the module is {} KiB compressed, and a ConfigMap holds 1024. Use `trimtab push` and --image, or --file with the host's --module-dir",
             packed.len() >> 10
         );
     }

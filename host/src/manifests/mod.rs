@@ -2,10 +2,12 @@
 //!
 //! Invariant: every grant is one that the host or the module needs, and a cluster-wide name holds its tenant.
 
+mod changes;
 mod handler;
 mod host;
 mod risks;
 
+pub use changes::Surplus;
 pub use handler::{Delivery, Installation};
 pub use host::{HostOptions, handler_crd, host};
 pub use risks::risks;

@@ -1,20 +1,22 @@
-//! Modules from the user's own files, as `run`, `dev` and the offline commands take them.
+//! Modules from the user's own files and registries, as `run`, `dev` and the offline commands take them.
 
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use serde_json::Value;
 use trimtab_core::access::Scope;
 
 use super::{HandlerSpec, Loader};
 use crate::cluster::Account;
 use crate::engine::{Access, Deployment, Plan, Program};
-use crate::fetch::read_file;
+use crate::fetch::{Image, Registries, SCHEME, read_file};
 
 /// The settings that all local modules share.
 pub struct Local {
     pub loader: Arc<Loader>,
+    /// Absent for a command that takes only files.
+    pub registries: Option<Registries>,
     /// Absent if the user gave no Handler.
     pub handler: Option<HandlerSpec>,
     /// Takes the place of the Handler's.
@@ -26,6 +28,8 @@ pub struct LocalModule {
     pub program: Arc<Program>,
     pub crds: Vec<Value>,
     pub size: usize,
+    /// With its digest, if it came from a registry.
+    pub image: Option<Image>,
 }
 
 impl LocalModule {
@@ -35,19 +39,37 @@ impl LocalModule {
 }
 
 impl Local {
+    pub fn pulling_from(self, registries: Registries) -> Self {
+        Self { registries: Some(registries), ..self }
+    }
+
+    /// `path` may be an `oci://` name.
     pub async fn load(&self, path: &Path) -> Result<LocalModule> {
         let mut recipe = self.handler.as_ref().map(HandlerSpec::recipe).unwrap_or_default();
         if let Some(config) = &self.config {
             recipe.config = config.clone();
         }
         let load = async {
-            let (tenant, wasm) = ("".into(), read_file(path)?);
+            let (tenant, (wasm, image)) = ("".into(), self.fetch(path).await?);
             let size = wasm.len();
             let (program, crds) =
                 self.loader.program(&tenant, self.loader.compile(&tenant, wasm).await?, &recipe).await?;
-            Ok::<_, trimtab_core::Error>(LocalModule { program, crds, size })
+            anyhow::Ok(LocalModule { program, crds, size, image })
         };
         load.await.with_context(|| format!("cannot load {}", path.display()))
+    }
+
+    async fn fetch(&self, path: &Path) -> Result<(Vec<u8>, Option<Image>)> {
+        let Some(registries) = &self.registries else { return Ok((read_file(path)?, None)) };
+        let Some(name) = path.to_str().filter(|name| name.starts_with(SCHEME)) else {
+            registries.trust.admit_unsigned()?;
+            return Ok((read_file(path)?, None));
+        };
+        let image: Image = name.parse().map_err(|why: String| anyhow!(why))?;
+        let mut session = registries.user_session(image.clone());
+        let artifact = session.resolve().await?;
+        session.verify(&artifact, &registries.trust).await?;
+        Ok((session.download(&artifact).await?, Some(image.pinned(&artifact.digest))))
     }
 
     /// With no Handler to grant egress, the module has what it declares, as far as the host's flags allow.

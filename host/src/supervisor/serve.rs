@@ -15,6 +15,7 @@ use super::keeper::{Keeper, Wanted};
 use super::overlaps::Overlaps;
 use super::{Leadership, Loader};
 use crate::cluster::{ApiError, watch};
+use crate::fetch::Registries;
 
 pub fn handlers() -> &'static Arc<Resource> {
     static HANDLERS: LazyLock<Arc<Resource>> = LazyLock::new(|| {
@@ -34,6 +35,7 @@ pub struct Serve {
     pub loader: Arc<Loader>,
     pub leadership: Leadership,
     pub module_dir: Option<PathBuf>,
+    pub registries: Registries,
     pub handlers_per_tenant: usize,
     pub watch_timeout: Duration,
 }

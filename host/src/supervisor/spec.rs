@@ -1,13 +1,14 @@
 //! A Handler's `spec`.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use trimtab_core::access::Endpoint;
-use trimtab_core::{Error, Result, json};
+use trimtab_core::{Error, Result, json, units};
 
-use crate::fetch::KeyRef;
+use crate::fetch::{Image, KeyRef, PublicKey, Source};
 
 pub const INVALID_SPEC: &str = "InvalidSpec";
 
@@ -15,6 +16,7 @@ pub const INVALID_SPEC: &str = "InvalidSpec";
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct HandlerSpec {
     module: Value,
+    signature: Option<Signature>,
     pub service_account_name: String,
     pub namespaces: Vec<String>,
     pub config: Value,
@@ -23,6 +25,35 @@ pub struct HandlerSpec {
     limits: Limits,
     controllers: BTreeMap<String, Overrides>,
     pub suspend: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct Signature {
+    public_keys: Vec<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct Module {
+    file: Option<String>,
+    config_map: Option<KeyRef>,
+    image: Option<String>,
+    pull_secret: Option<String>,
+    recheck: Option<String>,
+}
+
+/// Where a module comes from.
+pub enum Origin {
+    Stored(Source),
+    Registry(ImageSpec),
+}
+
+pub struct ImageSpec {
+    pub image: Image,
+    pub pull_secret: Option<String>,
+    /// How often its tag is resolved again. Absent if it has a digest.
+    pub recheck: Option<Duration>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -68,11 +99,39 @@ pub struct Recipe {
     pub controllers: BTreeMap<String, Overrides>,
 }
 
+impl Recipe {
+    pub fn origin(&self) -> Result<Origin> {
+        let invalid = |field: &str, why: String| Error::new(INVALID_SPEC, format!("spec.module{field}: {why}"));
+        let module = Module::deserialize(&self.module).map_err(|why| invalid("", why.to_string()))?;
+        match (module.file, module.config_map, module.image) {
+            (Some(name), None, None) => Ok(Origin::Stored(Source::File(name))),
+            (None, Some(reference), None) => Ok(Origin::Stored(Source::ConfigMap(reference))),
+            (None, None, Some(image)) => {
+                let image: Image = image.parse().map_err(|why| invalid(".image", why))?;
+                let recheck = module.recheck.as_deref().map(units::duration).transpose();
+                let recheck = recheck.map_err(|why| invalid(".recheck", why))?.filter(|_| image.digest().is_none());
+                Ok(Origin::Registry(ImageSpec { image, pull_secret: module.pull_secret, recheck }))
+            }
+            _ => Err(invalid("", "set exactly one of image, configMap and file".into())),
+        }
+    }
+}
+
 impl HandlerSpec {
     pub fn parse(text: &str) -> Result<Self> {
         let spec: Self = json::parse(text).map_err(|why| Error::new(INVALID_SPEC, format!("spec.{why}")))?;
         let egress = spec.egress.iter().try_for_each(Endpoint::validate);
         egress.map(|()| spec).map_err(|why| Error::new(INVALID_SPEC, format!("spec.egress: {why}")))
+    }
+
+    /// One of these must have signed the module, if there are any.
+    pub fn public_keys(&self) -> Result<Vec<PublicKey>> {
+        let mut keys = Vec::new();
+        for (at, pem) in self.signature.iter().flat_map(|signature| &signature.public_keys).enumerate() {
+            let invalid = |why| Error::new(INVALID_SPEC, format!("spec.signature.publicKeys[{at}]: {why}"));
+            keys.extend(PublicKey::parse_all(pem).map_err(invalid)?);
+        }
+        Ok(keys)
     }
 
     pub fn recipe(&self) -> Recipe {

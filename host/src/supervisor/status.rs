@@ -16,6 +16,7 @@ use crate::cluster::events::{Event, Recorder};
 use crate::cluster::watch::pause_after;
 use crate::cluster::{Api, ApiError, timestamp};
 use crate::engine::Program;
+use crate::fetch::{Image, PublicKey, Trust};
 
 /// The shortest time between two writes, so that a guest cannot make the host flood the API server.
 const PACE: Duration = Duration::from_millis(500);
@@ -32,7 +33,34 @@ pub struct Report {
     pub readiness: Readiness,
     /// What goes wrong while it runs.
     pub problems: Vec<Error>,
-    pub good: Option<(Recipe, Arc<Program>)>,
+    /// What the module asks for and is not granted. Absent until that is known.
+    pub lacks: Option<Vec<String>>,
+    pub good: Option<Good>,
+}
+
+/// A module that has loaded.
+#[derive(Clone)]
+pub struct Good {
+    pub recipe: Recipe,
+    pub program: Arc<Program>,
+    /// With its digest, if it came from a registry.
+    pub image: Option<Image>,
+    /// Those of `trust`'s keys that have signed it.
+    pub signers: Vec<PublicKey>,
+    pub trust: Trust,
+}
+
+/// What a status keeps of a `Good`, to load it again.
+pub struct LastGood {
+    pub recipe: Recipe,
+    pub digest: String,
+    pub image: Option<Image>,
+}
+
+impl Good {
+    pub fn record(&self) -> LastGood {
+        LastGood { recipe: self.recipe.clone(), digest: self.program.digest.clone(), image: self.image.clone() }
+    }
 }
 
 #[derive(Default)]
@@ -42,10 +70,13 @@ pub struct Publisher {
     events: Recorder,
 }
 
-/// The recipe and digest that last loaded, from a status.
-pub fn last_good(handler: &Object) -> Option<(Recipe, String)> {
+pub fn last_good(handler: &Object) -> Option<LastGood> {
     let mut status: Value = serde_json::from_str(handler.status()).ok()?;
-    Some((serde_json::from_value(status.get_mut("lastGood")?.take()).ok()?, status["digest"].as_str()?.into()))
+    Some(LastGood {
+        recipe: serde_json::from_value(status.get_mut("lastGood")?.take()).ok()?,
+        digest: status["digest"].as_str()?.into(),
+        image: status["image"].as_str().and_then(|image| image.parse().ok()),
+    })
 }
 
 pub fn generation(handler: &Object) -> u64 {
@@ -96,12 +127,14 @@ impl Publisher {
         let (ready, degraded) = (ready_condition(report), degraded_condition(&report.problems));
         let mut held = before["conditions"].as_array().cloned().unwrap_or_default();
         let mut news = Vec::new();
-        for (kind, (status, reason, message), is_bad) in [("Ready", ready, "False"), ("Degraded", degraded, "True")] {
+        let granted = report.lacks.as_deref().map(|lacks| ("Granted", granted_condition(lacks), "False"));
+        let all = [("Ready", ready, "False"), ("Degraded", degraded, "True")].into_iter().chain(granted);
+        for (kind, (status, reason, message), is_bad) in all {
             let message = clip(&message, 8192).into_owned();
             let was = held.iter().find(|held| held["type"] == kind);
             let changed = was.is_none_or(|was| was["reason"] != reason || was["message"] != message);
             news.extend(
-                (changed && (status == is_bad || status == "True"))
+                (changed && (status == is_bad || (kind, status) == ("Ready", "True")))
                     .then(|| (status == is_bad, reason.clone(), message.clone())),
             );
             let condition = json!({"type": kind, "status": status, "reason": reason, "message": message, "observedGeneration": observed});
@@ -109,7 +142,8 @@ impl Publisher {
         }
         let mut status = before.clone();
         (status["conditions"], status["observedGeneration"]) = (held.into(), observed.into());
-        if let Some((recipe, program)) = &report.good {
+        if let Some(Good { recipe, program, image, .. }) = &report.good {
+            json_patch::merge(&mut status, &json!({"image": image.as_ref().map(Image::to_string)}));
             status["module"] = json!({"name": program.descriptor.name, "version": program.descriptor.version});
             (status["digest"], status["lastGood"]) = (json!(program.digest), json!(recipe));
         }
@@ -149,6 +183,14 @@ fn ready_condition(report: &Report) -> Condition {
         }
         Readiness::Not(error) => ("False", error.reason.clone(), error.message.clone()),
     }
+}
+
+fn granted_condition(lacks: &[String]) -> Condition {
+    if lacks.is_empty() {
+        return ("True", "AllGranted".into(), "The module has all that it asks for.".into());
+    }
+    let remedy = "the module asks for more than it is granted. Apply its `trimtab manifests`, or add";
+    ("False", "AsksForMore".into(), format!("{remedy}:\n{}", lacks.join("\n")))
 }
 
 fn degraded_condition(problems: &[Error]) -> Condition {

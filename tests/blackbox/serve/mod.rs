@@ -9,6 +9,6 @@ mod lifecycle;
 mod removal;
 mod rights;
 mod secrecy;
-mod support;
+pub mod support;
 mod totals;
 mod upgrades;

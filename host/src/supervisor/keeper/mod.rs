@@ -3,7 +3,10 @@
 //! Invariant: what a Handler may reach follows its spec at once. What it runs follows only when a module
 //! has loaded, and until then the last good one goes on.
 
+mod account;
+mod grants;
 mod load;
+mod pacing;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,24 +14,25 @@ use std::time::Duration;
 use tokio::sync::{Notify, watch};
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
-use trimtab_core::access::{Request, Scope, Verb};
+use trimtab_core::access::Scope;
 use trimtab_core::text::is_dns_name;
 use trimtab_core::{Error, Name, Object, Result, json, reason};
 
 use super::overlaps::Claim;
 use super::serve::Context;
 use super::spec::INVALID_SPEC;
-use super::status::{Publisher, Readiness, Report, generation, last_good};
+use super::status::{Good, Publisher, Readiness, Report, generation, last_good};
 use super::{HandlerSpec, Recipe};
+use crate::cluster::Account;
 use crate::cluster::watch::pause_after;
-use crate::cluster::{Account, builtin};
-use crate::engine::{Access, Deployment, Health, Plan, Program};
-use crate::fetch::read_config_map;
+use crate::engine::{Access, Deployment, Health, Plan};
+use crate::fetch::Trust;
+use crate::fetch::reason::{REGISTRY_RATE_LIMITED, REGISTRY_TIMEOUT, REGISTRY_UNAVAILABLE};
 use load::{Attempt, Load};
+use pacing::Pacing;
 
 /// A load that ends sooner never shows as `Loading`.
 const LOADING_GRACE: Duration = Duration::from_secs(1);
-const CHECK_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
 pub struct Wanted {
@@ -45,13 +49,18 @@ pub struct Keeper {
     /// The spec's access, or why the handler must not run at all.
     access: Result<Access>,
     recipe: Recipe,
-    good: Option<(Recipe, Arc<Program>)>,
+    good: Option<Good>,
+    pacing: Pacing,
+    lacks: watch::Sender<grants::Lacks>,
+    reviewing: Option<AbortOnDropHandle<()>>,
     /// How the last load of this generation ended.
     attempt: Option<Attempt>,
     loading: Option<AbortOnDropHandle<Attempt>>,
     /// What goes wrong without stopping it.
     ca_problem: Option<Error>,
+    recheck_problem: Option<Error>,
     changed_at: Instant,
+    checked_at: Instant,
     next_check: Instant,
     failures: u32,
     claimed: bool,
@@ -66,14 +75,20 @@ impl Keeper {
         let deployment =
             context.serve.loader.engine.deploy(name.to_string(), name.namespace().unwrap_or_default().into());
         let mut health = deployment.changes();
+        let (lacks, mut lacks_changed) = watch::channel(None);
         let mut keeper = Self {
             access: Err(Error::unavailable("not checked yet")),
             recipe: Recipe::default(),
             good: None,
+            pacing: Pacing::default(),
+            lacks,
+            reviewing: None,
+            recheck_problem: None,
             attempt: None,
             loading: None,
             ca_problem: None,
             changed_at: now,
+            checked_at: now,
             next_check: now,
             failures: 0,
             claimed: false,
@@ -108,6 +123,7 @@ impl Keeper {
                 attempt = async { keeper.loading.as_mut()?.await.ok() }, if keeper.loading.is_some() => keeper.loaded(attempt),
                 () = leadership.won(), if !leads => {}
                 _ = health.changed() => {}
+                _ = lacks_changed.changed() => {}
                 () = keeper.rivals_changed.notified() => {}
                 () = tokio::time::sleep_until(if in_grace { grace.min(keeper.next_check) } else { keeper.next_check }) => {}
             }
@@ -121,18 +137,25 @@ impl Keeper {
         let identity = |wanted: &Wanted| {
             (wanted.object.uid().to_owned(), generation(&wanted.object), wanted.admitted, wanted.object.terminating())
         };
-        if identity(&old) == identity(&self.wanted) {
+        let is_outdated = self.leader_pinned_another(&old.object);
+        if identity(&old) == identity(&self.wanted) && !is_outdated {
             return;
         }
-        if old.object.uid() != self.wanted.object.uid() {
+        let parsed = self.parse().ok();
+        let is_distrusted = |((.., trust), good): (&(_, _, Trust), &Good)| trust.unmet(&good.signers).is_some();
+        if old.object.uid() != self.wanted.object.uid()
+            || is_outdated
+            || parsed.as_ref().zip(self.good.as_ref()).is_some_and(is_distrusted)
+        {
             self.good = None;
         }
+        (self.pacing, self.recheck_problem) = (Pacing::default(), None);
         (self.attempt, self.loading, self.failures) = (None, None, 0);
         (self.changed_at, self.next_check) = (Instant::now(), Instant::now());
         // At once, and not after `check`'s requests, which could be slow. Only another account must wait for them.
         let running = self.deployment.plan().map(|plan| &plan.access).filter(|_| self.good.is_some());
-        match self.parse().ok().zip(running) {
-            Some(((_, access), running)) if access.account == running.account => {
+        match parsed.zip(running) {
+            Some(((_, access, _), running)) if access.account == running.account => {
                 self.access = Ok(Access { ca_bundle: running.ca_bundle.clone(), ..access });
                 self.converge();
             }
@@ -140,8 +163,16 @@ impl Keeper {
         }
     }
 
-    /// The spec, and its access without the CA bundle.
-    fn parse(&self) -> Result<(HandlerSpec, Access)> {
+    /// A standby resolves tags too, and must be ready with the digest that the leader found.
+    fn leader_pinned_another(&self, before: &Object) -> bool {
+        let pin = |handler: &Object| json::at(handler.status(), "image").map(str::to_owned);
+        let ours = || Some(self.good.as_ref()?.image.as_ref()?.to_string());
+        let theirs = pin(&self.wanted.object);
+        self.deployment.plan().is_none() && theirs.is_some() && theirs != pin(before) && theirs != ours()
+    }
+
+    /// The spec, its access without the CA bundle, and who must have signed its module.
+    fn parse(&self) -> Result<(HandlerSpec, Access, Trust)> {
         let (serve, tenant) = (&self.context.serve, self.name.namespace().unwrap_or_default());
         if !self.wanted.admitted {
             let most = serve.handlers_per_tenant;
@@ -166,21 +197,23 @@ impl Keeper {
             egress: serve.loader.ceilings.egress(&spec.egress),
             ca_bundle: String::new(),
         };
-        Ok((spec, access))
+        let trust = serve.registries.trust.clone().and("spec.signature", spec.public_keys()?);
+        Ok((spec, access, trust))
     }
 
     /// Looks at all that the Handler depends on and no watch reports: its account, its CA bundle and its module.
     async fn check(&mut self) {
-        let asked = Instant::now();
+        self.checked_at = Instant::now();
+        let mut trust = Trust::default();
         self.access = match self.parse() {
-            Ok((spec, access)) => {
-                self.recipe = spec.recipe();
+            Ok((spec, access, required)) => {
+                (self.recipe, trust) = (spec.recipe(), required);
                 self.verify(&spec, access).await
             }
             Err(error) => Err(error),
         };
         self.next_check =
-            asked + self.context.serve.loader.engine.poll_interval().mul_f64(1.0 - fastrand::f64() / 10.0);
+            self.checked_at + self.context.serve.loader.engine.poll_interval().mul_f64(1.0 - fastrand::f64() / 10.0);
         match &self.access {
             Ok(access) if self.loading.is_none() => {
                 let load = Load {
@@ -188,52 +221,16 @@ impl Keeper {
                     access: access.clone(),
                     recipe: self.recipe.clone(),
                     known: self.attempt.as_ref().and_then(|attempt| attempt.stamp.clone()),
-                    fallback: self.good.is_none().then(|| last_good(&self.wanted.object)).flatten(),
+                    held: self.good.clone(),
+                    last: self.good.as_ref().map(Good::record).or_else(|| last_good(&self.wanted.object)),
+                    pacing: self.pacing.clone(),
+                    trust,
                 };
                 self.loading = Some(AbortOnDropHandle::new(tokio::spawn(load.run())));
             }
             Err(_) if self.parse().is_ok() => self.retry_soon(),
             _ => {}
         }
-    }
-
-    async fn verify(&mut self, spec: &HandlerSpec, mut access: Access) -> Result<Access> {
-        let (host, tenant) = (self.context.serve.loader.engine.api(), self.name.namespace().unwrap_or_default());
-        let (name, running) = (&spec.service_account_name, self.deployment.plan().map(|plan| &plan.access));
-        // Impersonating an account works whether or not it exists, so that must be asked apart.
-        let request = Request::object(Verb::Get, builtin::known("v1", "ServiceAccount"), &Name::new(tenant, name));
-        let found = tokio::time::timeout(CHECK_TIMEOUT, host.send(&Request { metadata_only: true, ..request })).await;
-        match found.unwrap_or_else(|_| Err(Error::unavailable("the API server did not answer").into())) {
-            Ok(_) => {}
-            Err(failure) if failure.code == 404 => {
-                let message =
-                    format!("ServiceAccount {name} does not exist in namespace {tenant}. Apply `trimtab manifests`");
-                return Err(Error::new("ServiceAccountNotFound", message));
-            }
-            Err(failure) if failure.code == 403 => {
-                let rule = trimtab_core::access::Rule::new("", "serviceaccounts", &["get", "impersonate"]).named(name);
-                let message = format!(
-                    "the host may not get and impersonate ServiceAccount {name}. Apply `trimtab manifests`, or bind this rule \
-                     to the host in namespace {tenant}: {rule}"
-                );
-                return Err(Error::new(reason::FORBIDDEN, message));
-            }
-            // An outage revokes nothing by itself; if it lasts, the access reviews run out.
-            Err(_) if running.is_some() => {}
-            Err(failure) => return Err(failure.into()),
-        }
-        self.ca_problem = None;
-        if let Some(bundle) = &spec.ca_bundle {
-            let api = host.acting_as(access.account.clone(), Vec::new());
-            match tokio::time::timeout(CHECK_TIMEOUT, read_config_map(&api, tenant, &bundle.config_map)).await {
-                Ok(Ok(pem)) => access.ca_bundle = String::from_utf8_lossy(&pem).into_owned(),
-                Ok(Err(error)) if !error.is(reason::UNAVAILABLE) => {
-                    self.ca_problem = Some(Error::new("CABundleUnreadable", format!("spec.caBundle: {error}")));
-                }
-                _ => access.ca_bundle = running.map(|running| running.ca_bundle.clone()).unwrap_or_default(),
-            }
-        }
-        Ok(access)
     }
 
     fn retry_soon(&mut self) {
@@ -249,13 +246,20 @@ impl Keeper {
         }
         // A passing outage, met while looking for a change, says nothing about the module that runs.
         let was_fine = self.attempt.as_ref().is_some_and(|last| last.trouble.is_none());
-        let is_outage = attempt.trouble.as_ref().is_some_and(|trouble| trouble.is(reason::UNAVAILABLE));
-        if attempt.stamp.is_none() || self.ca_problem.is_some() {
+        let outages = [reason::UNAVAILABLE, REGISTRY_UNAVAILABLE, REGISTRY_TIMEOUT, REGISTRY_RATE_LIMITED];
+        let outage = attempt.trouble.as_ref().filter(|trouble| was_fine && outages.contains(&trouble.reason.as_str()));
+        self.pacing = std::mem::take(&mut attempt.pacing);
+        if !attempt.unchanged || !self.pacing.is_failing() {
+            self.recheck_problem = outage.filter(|outage| !outage.is(reason::UNAVAILABLE)).cloned();
+        }
+        let next_pull = self.pacing.not_before.filter(|_| !self.pacing.is_due(self.checked_at));
+        self.next_check = self.next_check.min(next_pull.unwrap_or(self.next_check));
+        if attempt.stamp.is_none() && next_pull.is_none() || self.ca_problem.is_some() {
             self.retry_soon();
         } else {
             self.failures = 0;
         }
-        if !(attempt.unchanged || was_fine && is_outage) {
+        if !attempt.unchanged && outage.is_none() {
             self.attempt = Some(attempt);
         }
     }
@@ -264,15 +268,24 @@ impl Keeper {
     fn converge(&mut self) {
         let wanted = self.access.as_ref().ok().zip(self.good.as_ref());
         let is_current = |plan: &Plan| {
-            wanted.is_some_and(|(access, (_, program))| plan.access == *access && Arc::ptr_eq(&plan.program, program))
+            wanted.is_some_and(|(access, Good { program, .. })| {
+                plan.access == *access && Arc::ptr_eq(&plan.program, program)
+            })
         };
         let swaps = !self.deployment.plan().is_some_and(is_current);
         match wanted {
-            Some((access, (_, program))) if swaps => {
-                self.deployment.install(Plan { program: program.clone(), access: access.clone() })
+            Some((access, Good { program, .. })) if swaps => {
+                let plan = || Plan { program: program.clone(), access: access.clone() };
+                self.deployment.install(plan());
+                self.lacks.send_replace(None);
+                self.reviewing =
+                    Some(grants::follow(self.context.serve.loader.engine.clone(), plan(), self.lacks.clone()));
             }
             Some(_) => {}
-            None => self.deployment.pause(),
+            None => {
+                self.deployment.pause();
+                self.reviewing = None;
+            }
         }
         let working = self.deployment.plan().filter(|_| self.deployment.health() == Health::Ready);
         if std::mem::replace(&mut self.claimed, working.is_some()) != working.is_some() || swaps && working.is_some() {
@@ -315,7 +328,12 @@ impl Keeper {
         let refusals = if self.deployment.plan().is_some() { self.deployment.problems() } else { Vec::new() };
         Report {
             readiness,
-            problems: overlap.into_iter().chain(self.ca_problem.clone()).chain(refusals).collect(),
+            problems: [overlap, self.ca_problem.clone(), self.recheck_problem.clone()]
+                .into_iter()
+                .flatten()
+                .chain(refusals)
+                .collect(),
+            lacks: self.reviewing.as_ref().and_then(|_| self.lacks.borrow().clone()),
             good: self.good.clone(),
         }
     }
