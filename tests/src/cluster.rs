@@ -40,9 +40,18 @@ impl Cluster {
 
     /// [`private`](Self::private), with more flags for the API server.
     pub fn private_with(api_server_flags: &[&str]) -> Self {
+        Self::start(api_server_flags, |options, audit_log| options.audit_log(audit_log))
+    }
+
+    /// Only etcd and the API server, for measurements: no controller manager, no Pod marker and no audit log.
+    pub fn bare(api_server_flags: &[&str]) -> Self {
+        Self::start(api_server_flags, |options, _| options.bare())
+    }
+
+    fn start(api_server_flags: &[&str], configure: impl FnOnce(Options, &Path) -> Options) -> Self {
         let dir = tempfile::tempdir_in(scratch()).unwrap();
         let audit_log = dir.path().join("audit.log");
-        let options = Options::new(dir.path()).audit_log(&audit_log);
+        let options = configure(Options::new(dir.path()), &audit_log);
         let options = api_server_flags.iter().fold(options, |options, flag| options.api_server_flag(*flag));
         let plane = runtime().block_on(ControlPlane::start(Self::programs(), options)).unwrap();
         let (admin, endpoint) = connect(plane.kubeconfig());
@@ -70,6 +79,11 @@ impl Cluster {
     /// The administrator's kubeconfig.
     pub fn kubeconfig(&self) -> &Path {
         self.0.plane.kubeconfig()
+    }
+
+    /// The Unix socket on which etcd serves its clients.
+    pub fn etcd_socket(&self) -> PathBuf {
+        self.0.plane.etcd_socket()
     }
 
     /// Runs kubectl as the administrator, on this standard input.
@@ -100,9 +114,14 @@ impl Cluster {
         runtime().block_on(self.0.plane.restart_controller_manager()).unwrap();
     }
 
-    /// Only for a private cluster. Returns once the API server is back.
+    /// Only for a private cluster. Kills the API server with SIGKILL, and returns once it is back.
     pub fn restart_api_server(&self) {
         runtime().block_on(self.0.plane.restart_api_server()).unwrap();
+    }
+
+    /// Only for a private cluster. Kills etcd with SIGKILL, and returns once the API server reads from it again.
+    pub fn restart_etcd(&self) {
+        runtime().block_on(self.0.plane.restart_etcd()).unwrap();
     }
 
     /// The audit log's entries that match, for all requests answered before this call.

@@ -6,6 +6,7 @@ use crate::state::ETCD_DATA;
 /// etcd asks for no credentials, so it listens where only the folder's owner can reach it. It
 /// insists on a port even here, and a relative name keeps within the limit on a socket's path.
 pub const ETCD_SOCKET: &str = "etcd-client:0";
+pub const ETCD_PEER_SOCKET: &str = "etcd-peer:0";
 pub const SYSTEM_KUBECONFIG: &str = "system.kubeconfig";
 pub const AUDIT_POLICY: &str = "audit-policy.json";
 
@@ -21,7 +22,7 @@ const CONTROLLERS: [&str; 8] = [
 ];
 
 pub fn etcd() -> Vec<String> {
-    let peer = "unix://etcd-peer:0";
+    let peer = format!("unix://{ETCD_PEER_SOCKET}");
     vec![
         format!("--data-dir={ETCD_DATA}"),
         format!("--listen-client-urls=unix://{ETCD_SOCKET}"),

@@ -23,12 +23,13 @@ pub struct Options {
     state_dir: PathBuf,
     audit_log: Option<PathBuf>,
     api_server_flags: Vec<String>,
+    bare: bool,
 }
 
 impl Options {
     /// The kubeconfig, keys, data and logs go in `state_dir`, which is made if need be.
     pub fn new(state_dir: impl Into<PathBuf>) -> Self {
-        Self { state_dir: state_dir.into(), audit_log: None, api_server_flags: Vec::new() }
+        Self { state_dir: state_dir.into(), audit_log: None, api_server_flags: Vec::new(), bare: false }
     }
 
     /// Records every request but the control plane's own, without bodies, as a line of JSON.
@@ -44,6 +45,13 @@ impl Options {
         self.api_server_flags.push(flag.into());
         self
     }
+
+    /// Runs only etcd and the API server, so that nothing acts on objects but its clients.
+    #[must_use]
+    pub fn bare(mut self) -> Self {
+        self.bare = true;
+        self
+    }
 }
 
 /// etcd, kube-apiserver, kube-controller-manager and the Pod marker. Dropping it kills them.
@@ -52,7 +60,7 @@ pub struct ControlPlane {
     pod_marker: JoinSet<()>,
     controller_manager: Mutex<Option<Running>>,
     api_server: Mutex<Option<Running>>,
-    etcd: Running,
+    etcd: Mutex<Option<Running>>,
     api: Api,
     port: u16,
     launcher: Launcher,
@@ -69,6 +77,7 @@ impl ControlPlane {
         options: Options,
         mut pick_port: impl FnMut() -> Result<u16>,
     ) -> Result<Self> {
+        let bare = options.bare;
         let launcher = Launcher::new(programs, options)?;
         let state = &launcher.state;
         let credentials = Credentials::generate(state)?;
@@ -85,7 +94,7 @@ impl ControlPlane {
         };
         state.write(flags::SYSTEM_KUBECONFIG, &credentials.system_kubeconfig(port))?;
         let controller_manager = launcher.controller_manager(&api).await?;
-        if controller_manager.is_none() {
+        if controller_manager.is_none() && !bare {
             tracing::warn!(
                 "{CONTROLLER_MANAGER} was not found, so children are not collected with their owner, \
                  Deployments and StatefulSets make no Pods, and a deleted namespace stays Terminating. \
@@ -95,13 +104,15 @@ impl ControlPlane {
         write_secret(&state.kubeconfig, &credentials.admin_kubeconfig(port))?;
 
         let mut pod_marker = JoinSet::new();
-        pod_marker.spawn(pods::mark_forever(api.clone()));
-        tracing::info!("no kubelet runs here: Pods are marked Running and Ready, but no container starts");
+        if !bare {
+            pod_marker.spawn(pods::mark_forever(api.clone()));
+            tracing::info!("no kubelet runs here: Pods are marked Running and Ready, but no container starts");
+        }
         Ok(Self {
             pod_marker,
             controller_manager: Mutex::new(controller_manager),
             api_server: Mutex::new(Some(api_server)),
-            etcd,
+            etcd: Mutex::new(Some(etcd)),
             api,
             port,
             launcher,
@@ -113,6 +124,11 @@ impl ControlPlane {
         &self.launcher.state.kubeconfig
     }
 
+    /// The Unix socket on which etcd serves its clients.
+    pub fn etcd_socket(&self) -> PathBuf {
+        self.launcher.state.private.join(flags::ETCD_SOCKET)
+    }
+
     /// Makes the garbage collector learn of new CRDs now, which else takes it up to a minute.
     /// Does nothing if there is no controller manager.
     pub async fn restart_controller_manager(&self) -> Result<()> {
@@ -122,11 +138,20 @@ impl ControlPlane {
         Ok(())
     }
 
-    /// Kills the API server and starts it again, with the same address, keys and objects.
+    /// Kills the API server with SIGKILL and starts it again, with the same address, keys and objects.
     pub async fn restart_api_server(&self) -> Result<()> {
         let mut slot = self.api_server.lock().await;
         stop(slot.take()).await;
         *slot = Some(self.launcher.api_server(self.port, &self.api).await?);
+        Ok(())
+    }
+
+    /// Kills etcd with SIGKILL and starts it again on its data. Returns once the API server reads from it.
+    pub async fn restart_etcd(&self) -> Result<()> {
+        let mut slot = self.etcd.lock().await;
+        stop(slot.take()).await;
+        let etcd = self.launcher.spawn_etcd()?;
+        *slot = Some(etcd.until(|| self.api.is_serving(), &self.launcher.deaths).await?);
         Ok(())
     }
 
@@ -144,7 +169,7 @@ impl ControlPlane {
         self.pod_marker.shutdown().await;
         stop(self.controller_manager.into_inner()).await;
         stop(self.api_server.into_inner()).await;
-        self.etcd.stop().await;
+        stop(self.etcd.into_inner()).await;
     }
 }
 
@@ -177,8 +202,10 @@ impl Launcher {
             state.write(flags::AUDIT_POLICY, &policy.to_string())?;
             api_server_flags.extend(flags::audit(&std::path::absolute(log)?));
         }
+        let mut programs = programs.clone();
+        programs.controller_manager.take_if(|_| options.bare);
         Ok(Self {
-            programs: programs.clone(),
+            programs,
             api_server_flags,
             deaths: Deaths::new(None),
             group: ProcessGroup::new().context("cannot run /bin/sh")?,
@@ -190,10 +217,17 @@ impl Launcher {
         Starting::spawn(name, program, flags, &self.state.private, &self.group)
     }
 
+    fn spawn_etcd(&self) -> Result<Starting> {
+        // A killed etcd leaves its sockets behind, and the next one would not listen on them.
+        for socket in [flags::ETCD_SOCKET, flags::ETCD_PEER_SOCKET] {
+            let _ = std::fs::remove_file(self.state.private.join(socket));
+        }
+        self.spawn(ETCD, &self.programs.etcd, &flags::etcd())
+    }
+
     async fn etcd(&self) -> Result<Running> {
         let socket = self.state.private.join(flags::ETCD_SOCKET);
-        let etcd = self.spawn(ETCD, &self.programs.etcd, &flags::etcd())?;
-        etcd.until(|| async { socket.exists() }, &self.deaths).await
+        self.spawn_etcd()?.until(|| async { socket.exists() }, &self.deaths).await
     }
 
     async fn api_server(&self, port: u16, api: &Api) -> Result<Running> {
@@ -236,7 +270,7 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn it_starts_after_losing_a_port_and_with_no_controller_manager() {
+    async fn it_starts_after_losing_a_port_with_no_controller_manager_and_outlives_etcd() {
         let dir = tempfile::tempdir().unwrap();
         let mut programs = programs();
         programs.controller_manager = None;
@@ -248,6 +282,10 @@ mod tests {
         plane.restart_controller_manager().await.unwrap();
         let admin = Api::connect(&std::fs::read_to_string(plane.kubeconfig()).unwrap()).await.unwrap();
         assert!(admin.is_serving().await);
+
+        admin.leave_garbage().await.unwrap();
+        plane.restart_etcd().await.unwrap();
+        admin.get("/api/v1/namespaces/kube-system/configmaps/trimtab-garbage").await.expect("etcd lost a write");
 
         plane.stop().await;
         assert!(!admin.is_serving().await);
