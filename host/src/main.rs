@@ -1,6 +1,6 @@
 //! trimtab runs Kubernetes controllers as sandboxed WebAssembly components.
 //!
-//! Imports point one way: `telemetry` < `cluster` < `engine`, `fetch` < `supervisor` < `manifests` < `dev` < `cli`.
+//! Imports point one way: `telemetry`, `server` < `cluster` < `engine`, `fetch` < `supervisor` < `manifests` < `dev` < `cli`.
 
 mod cli;
 mod cluster;
@@ -8,6 +8,7 @@ mod dev;
 mod engine;
 mod fetch;
 mod manifests;
+mod server;
 mod supervisor;
 mod telemetry;
 mod yaml;

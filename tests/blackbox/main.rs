@@ -24,6 +24,7 @@ mod new_ts;
 mod queue;
 mod reads;
 mod registry;
+mod restart;
 mod serve;
 mod telemetry;
 mod watches;

@@ -3,11 +3,13 @@
 //! It does no I/O and reads no clock. Time is an argument, so its tests never wait.
 
 pub mod access;
+pub mod applied;
 pub mod cache;
 pub mod descriptor;
 mod error;
 #[cfg(test)]
 mod fixtures;
+pub mod frames;
 pub mod json;
 mod object;
 pub mod options;
@@ -15,6 +17,7 @@ pub mod resource;
 pub mod schedule;
 mod selector;
 pub mod series;
+pub mod shard;
 mod share;
 pub mod state;
 pub mod text;

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::json::{self, fingerprint};
-use crate::{Error, Resource, Result};
+use crate::{Error, Resource, Result, applied};
 
 /// A namespace, empty for a cluster-scoped kind, and a name. Ordered by both in turn.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -57,6 +57,12 @@ impl fmt::Debug for Name {
 pub struct Shape {
     pub metadata_only: bool,
     pub managed_fields: bool,
+    /// Note what the host's field managers have applied. It takes time, and serves only where no record of a write can.
+    pub applied: bool,
+}
+
+impl Shape {
+    pub const METADATA: Self = Self { metadata_only: true, managed_fields: false, applied: false };
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -73,6 +79,7 @@ pub struct Object {
     status: Span,
     version: u64,
     content: u64,
+    applied: Box<[u64]>,
     terminating: bool,
 }
 
@@ -154,7 +161,10 @@ impl Object {
         }
         out.push('}');
 
+        let managed_fields = metadata.iter().find(|(key, _)| key == "managedFields");
+        let applied = managed_fields.filter(|_| shape.applied && !shape.metadata_only);
         let mut object = Self {
+            applied: applied.map(|(_, text)| applied::marks(&out, text, &resource.api_version)).unwrap_or_default(),
             name: Name::new(&namespace.unwrap_or_default(), &name.unwrap_or_default()),
             // A copy, as shrinking in place would leave a hole beside every cached object.
             json: out.as_str().into(),
@@ -169,6 +179,11 @@ impl Object {
         };
         object.version = object.resource_version().parse().unwrap_or(0);
         Ok(object)
+    }
+
+    /// The same facts, for a store that keeps the text apart.
+    pub(crate) fn with_text(&self, json: String) -> Self {
+        Self { name: self.name.clone(), json: json.into(), applied: self.applied.clone(), ..*self }
     }
 
     fn span(&self, Span(start, end): Span) -> &str {
@@ -199,6 +214,11 @@ impl Object {
     /// A fingerprint of all but `status` and bookkeeping.
     pub fn content(&self) -> u64 {
         self.content
+    }
+
+    /// Whether an apply with this [mark](applied::mark) is known to change nothing.
+    pub fn has_applied(&self, mark: impl FnOnce() -> u64) -> bool {
+        !self.applied.is_empty() && self.applied.contains(&mark())
     }
 
     /// The text of `status`, or an empty string.

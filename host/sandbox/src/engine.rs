@@ -5,13 +5,14 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 use std::sync::Arc;
 
-use wasmtime::component::{Component, HasSelf, Linker};
+use wasmtime::component::{HasSelf, Linker};
 use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, WasmBacktraceDetails};
 
 use crate::LoadError;
 use crate::imports::bindings;
 use crate::instance::{Guest, STACK_BYTES};
 use crate::meter::{Processor, Turns};
+use crate::module::{Module, Modules};
 
 const MAX_MEMORIES: u32 = 4;
 const MAX_TABLES: u32 = 16;
@@ -68,15 +69,10 @@ pub fn compile(wasm: &[u8]) -> Result<Vec<u8>, LoadError> {
 }
 
 pub struct Sandbox {
-    linker: Linker<Guest>,
+    linker: Arc<Linker<Guest>>,
+    modules: Modules,
     processor: Arc<Processor>,
     pooled: bool,
-}
-
-/// A loaded module. It holds code, and no guest's memory.
-pub struct Module {
-    pub(crate) pre: bindings::ModulePre<Guest>,
-    pub(crate) processor: Arc<Processor>,
 }
 
 impl Sandbox {
@@ -90,7 +86,7 @@ impl Sandbox {
         crate::wasi::add_to_linker(&mut linker).map_err(failed)?;
         bindings::Module::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest| guest).map_err(failed)?;
         let processor = Processor::start(engine, threads).map_err(|error| failed(error.into()))?;
-        Ok(Self { linker, processor, pooled })
+        Ok(Self { linker: Arc::new(linker), modules: Modules::default(), processor, pooled })
     }
 
     pub fn is_pooled(&self) -> bool {
@@ -116,16 +112,19 @@ impl Sandbox {
     /// The file is native code. It must begin with exactly what [`compile`] returned, and must not be
     /// written to while the module lives.
     #[allow(unsafe_code)]
-    pub unsafe fn load(&self, artifact: &Path) -> Result<Module, LoadError> {
+    pub unsafe fn load(&self, artifact: &Path) -> Result<Arc<Module>, LoadError> {
         // SAFETY: the caller vouches for the file.
-        let component = unsafe { Component::deserialize_file(self.linker.engine(), artifact) }
-            .map_err(|error| LoadError(format!("the module does not fit the sandbox: {error:#}")))?;
-        let pre = self.linker.instantiate_pre(&component).and_then(bindings::ModulePre::new).map_err(|error| {
-            LoadError(format!(
-                "the module does not match the contract: {error:#}. It may import only trimtab:controller and WASI 0.2; \
-                 build it with a trimtab SDK, or upgrade trimtab"
-            ))
-        })?;
-        Ok(Module { pre, processor: self.processor.clone() })
+        let module = Arc::new(unsafe { Module::open(artifact, self.linker.clone(), self.processor.clone()) }?);
+        self.modules.add(&module);
+        Ok(module)
+    }
+
+    /// Unmaps the code of modules that have not run for this long. Their next run maps it again.
+    pub fn unload_idle_code(&self, idle: std::time::Duration) {
+        self.modules.unload_idle(idle);
+    }
+
+    pub fn modules_in_memory(&self) -> usize {
+        self.modules.in_memory().len()
     }
 }

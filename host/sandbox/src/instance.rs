@@ -156,7 +156,9 @@ impl Module {
         table.set_max_capacity(MAX_HANDLES);
         let guest = Guest { outbound: Outbound::new(host.clone()), host, wasi, table, limits, deadline, memory: 0 };
 
-        let mut store = Store::new(self.pre.engine(), guest);
+        let code =
+            self.code().map_err(|error| Fault { reason: "Unavailable", message: error.0, trace: String::new() })?;
+        let mut store = Store::new(code.engine(), guest);
         store.limiter(|guest| guest);
         store.set_hostcall_fuel(MAX_CALL_BYTES);
         store.set_epoch_deadline(1);
@@ -173,7 +175,7 @@ impl Module {
         });
 
         let work = async {
-            let exports = self.pre.instantiate_async(&mut store).await?;
+            let exports = code.instantiate_async(&mut store).await?;
             call(&mut store, exports).await
         };
         let ended = tokio::time::timeout_at(

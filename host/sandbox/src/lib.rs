@@ -11,13 +11,15 @@ mod http;
 mod imports;
 mod instance;
 mod meter;
+mod module;
 mod snapshot;
 mod wasi;
 
 pub use call::{Call, CallError, Host, HttpRequest, HttpResponse, Kind, Level, ObjectRef, Reply};
 pub use contract::{CONTRACT_VERSION, check_module};
-pub use engine::{Module, Sandbox, compile};
+pub use engine::{Sandbox, compile};
 pub use fault::{Fault, LoadError};
 pub use instance::{Entry, Failure, Limits, MAX_CALL_BYTES, Retry, Verdict};
 pub use meter::Turns;
+pub use module::Module;
 pub use snapshot::{Snapshot, Trial, snapshot};

@@ -3,37 +3,30 @@
 use std::path::Path;
 use std::pin::pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 use clap::{ArgAction, Args};
-use http::StatusCode;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use trimtab_core::Name;
 use trimtab_core::text::{is_dns_label, is_dns_name};
 use trimtab_core::units::{duration, show_duration};
 
+use super::endpoints::EndpointFlags;
 use super::flags::Bounds;
 use crate::cluster::Connection;
 use crate::cluster::lease::{Fence, Timing};
 use crate::engine::Mode;
-use crate::supervisor::{Election, Loader};
-use crate::telemetry::server::{self, Routes};
+use crate::supervisor::{Contest, Election, Loader};
 
 #[derive(Args)]
 #[command(next_help_heading = "Host")]
 pub struct HostFlags {
-    /// Where to serve /metrics, or 0 for nowhere [default: :8080]
-    #[arg(long, value_name = "ADDRESS")]
-    metrics_bind_address: Option<String>,
-    /// Where to serve /healthz and /readyz, or 0 for nowhere [default: :8081]
-    #[arg(long, value_name = "ADDRESS")]
-    health_probe_bind_address: Option<String>,
     /// Run handlers only while this replica holds a Lease
     #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_value = "false", default_missing_value = "true", hide_possible_values = true, value_name = "BOOL")]
-    leader_elect: bool,
+    pub leader_elect: bool,
     /// The Lease's name [default: trimtab, followed under run and dev by the modules' names]
     #[arg(long, value_name = "NAME")]
     leader_election_id: Option<String>,
@@ -52,6 +45,8 @@ pub struct HostFlags {
     /// How long runs under way may go on after SIGTERM
     #[arg(long, value_name = "TIME", default_value = "30s", value_parser = duration)]
     drain_timeout: Duration,
+    #[command(flatten)]
+    endpoints: EndpointFlags,
     #[command(flatten)]
     pub bounds: Bounds,
 }
@@ -115,7 +110,8 @@ impl HostFlags {
         let files = getrlimit(Resource::Nofile);
         let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum.map(|most| most.min(1 << 20)), ..files });
 
-        let fence = self.leader_elect.then(Arc::<Fence>::default);
+        // Under `serve` each shard has its own.
+        let fence = (self.leader_elect && purpose != Purpose::Serve).then(Arc::<Fence>::default);
         let loader = self.bounds.loader(
             connection.api.fenced(fence.clone()),
             Mode::Live,
@@ -123,31 +119,7 @@ impl HostFlags {
             purpose == Purpose::Serve,
         )?;
         let ready = Arc::new(AtomicBool::new(false));
-        let (engine, probed, is_ready) = (loader.engine.clone(), loader.engine.clone(), ready.clone());
-        let metrics: Routes =
-            Arc::new(move |path| (path == "/metrics").then(|| (StatusCode::OK, engine.snapshot().render())));
-        let probes: Routes = Arc::new(move |path| match path {
-            "/readyz" if !is_ready.load(Relaxed) || probed.is_stopping() => {
-                Some((StatusCode::SERVICE_UNAVAILABLE, "not ready; the log says why\n".into()))
-            }
-            "/readyz" | "/healthz" => Some((StatusCode::OK, "ok\n".into())),
-            _ => None,
-        });
-        for (what, flag, given, port, routes) in [
-            ("metrics", "--metrics-bind-address", &self.metrics_bind_address, 8080, metrics),
-            ("health probes", "--health-probe-bind-address", &self.health_probe_bind_address, 8081, probes),
-        ] {
-            match given {
-                Some(address) => server::serve(what, flag, address, routes).await?,
-                // On a desk these ports are often taken, and nobody else should reach them.
-                None if purpose == Purpose::Dev => {
-                    if server::serve(what, flag, &format!("127.0.0.1:{port}"), routes.clone()).await.is_err() {
-                        server::serve(what, flag, "127.0.0.1:0", routes).await?;
-                    }
-                }
-                None => server::serve(what, flag, &format!(":{port}"), routes).await?,
-            }
-        }
+        self.endpoints.serve(&loader.engine, &ready, purpose == Purpose::Dev).await?;
         Ok(Host { loader, ready, flags: self, connection, fence })
     }
 }
@@ -155,10 +127,24 @@ impl HostFlags {
 impl Host<'_> {
     /// `modules` name the Lease, unless a flag does.
     pub fn election<'m>(&self, modules: impl Iterator<Item = &'m str>) -> Result<Election> {
-        let (flags, Some(fence)) = (self.flags, &self.fence) else { return Ok(Election::uncontested()) };
         let mut modules: Vec<&str> = modules.collect();
         modules.sort_unstable();
-        let name = flags.leader_election_id.clone().unwrap_or_else(|| [&["trimtab"], &modules[..]].concat().join("."));
+        self.elect(
+            [&["trimtab"], &modules[..]].concat().join("."),
+            Contest::ForProcess(self.fence.clone().unwrap_or_default()),
+        )
+    }
+
+    pub fn election_of_shards(&self, count: usize) -> Result<Election> {
+        self.elect("trimtab".into(), Contest::ForShards { count, drain_timeout: self.flags.drain_timeout })
+    }
+
+    fn elect(&self, default_name: String, contest: Contest) -> Result<Election> {
+        let flags = self.flags;
+        if !flags.leader_elect {
+            return Ok(Election::uncontested());
+        }
+        let name = flags.leader_election_id.clone().unwrap_or(default_name);
         let namespace = flags.leader_election_namespace.as_ref().unwrap_or(&self.connection.namespace);
         if !is_dns_name(&name) || !is_dns_label(namespace) {
             bail!("{namespace}/{name} cannot name a Lease. Set --leader-election-id and --leader-election-namespace");
@@ -168,13 +154,13 @@ impl Host<'_> {
             renew_deadline: flags.leader_elect_renew_deadline,
             retry_period: flags.leader_elect_retry_period,
         };
-        Ok(Election::on_lease(&self.connection.api, Name::new(namespace, &name), timing, fence.clone()))
+        Ok(Election::on_leases(&self.connection.api, &Name::new(namespace, &name), timing, contest))
     }
 
     /// Does `work` until it fails, the Lease is lost or a signal comes. After a signal, runs under way may finish.
     pub async fn supervise(
         &self,
-        mut election: Election,
+        election: Election,
         signals: &mut Signals,
         work: impl Future<Output = Result<()>>,
     ) -> Result<()> {

@@ -2,6 +2,7 @@
 
 mod dev;
 mod dry_run;
+mod endpoints;
 mod flags;
 mod help;
 mod host;

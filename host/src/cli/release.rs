@@ -12,8 +12,6 @@ use super::flags::{ClusterFlags, ScopeFlags};
 use super::print;
 use crate::cluster::{Api, Discovery, watch};
 
-const METADATA: Shape = Shape { metadata_only: true, managed_fields: false };
-
 #[derive(clap::Args)]
 pub struct Release {
     /// The kind or resource, such as MyApp or myapps.myapp.mycompany.com
@@ -51,7 +49,7 @@ impl Release {
                 held.extend(page.into_iter().filter(|object| object.finalizers().contains(finalizer)));
                 Ok(())
             };
-            watch::list(api, &request, METADATA, take).await?;
+            watch::list(api, &request, Shape::METADATA, take).await?;
         }
         if held.is_empty() {
             let hint = if scope.spans(&resource) == [None] { "" } else { " Look in other namespaces with -n or -A." };
@@ -96,7 +94,7 @@ impl Release {
             // Another finalizer may have gone in the meantime, and moved ours.
             let current = match api.send(&request(Verb::Get)).await {
                 Err(failure) if failure.code == 404 => break,
-                reply => Object::parse(&reply?.body, resource, METADATA)?,
+                reply => Object::parse(&reply?.body, resource, Shape::METADATA)?,
             };
             if current.stamp() == object.stamp() || failure.code != 422 {
                 bail!(failure);

@@ -17,6 +17,12 @@ pub struct Serve {
     /// The Handlers that one namespace may run
     #[arg(long, value_name = "N", default_value = "100")]
     max_handlers_per_tenant: usize,
+    /// Run only the Handlers whose labels match, such as trimtab.dev/host=finance
+    #[arg(long, value_name = "SELECTOR", value_parser = selector)]
+    handler_selector: Option<String>,
+    /// Share the Handlers out among the replicas, by so many Leases. Needs --leader-elect
+    #[arg(long, value_name = "N", default_value = "1", value_parser = clap::value_parser!(u16).range(1..=256))]
+    shards: u16,
     #[command(flatten)]
     cluster: ClusterFlags,
     #[command(flatten)]
@@ -25,9 +31,16 @@ pub struct Serve {
     host: HostFlags,
 }
 
+fn selector(text: &str) -> trimtab_core::Result<String> {
+    trimtab_core::Selector::parse(text, "").map(|_| text.trim().into())
+}
+
 impl Serve {
     pub async fn execute(self, cache_dir: &Path) -> Result<()> {
         let registries = self.registry.registries()?;
+        if self.shards > 1 && !self.host.leader_elect {
+            bail!("--shards shares Handlers out by Leases, so it needs --leader-elect too");
+        }
         let connection = self.cluster.connect().await?;
         if connection.impersonates {
             bail!(
@@ -36,13 +49,14 @@ impl Serve {
         }
         let mut signals = Signals::listen()?;
         let host = self.host.start(&connection, Purpose::Serve, cache_dir).await?;
-        let election = host.election(std::iter::empty())?;
+        let election = host.election_of_shards(self.shards.into())?;
         let serve = supervisor::Serve {
             loader: host.loader.clone(),
             leadership: election.leadership(),
             registries,
             module_dir: self.module_dir,
             handlers_per_tenant: self.max_handlers_per_tenant,
+            selector: self.handler_selector.unwrap_or_default(),
             watch_timeout: self.host.bounds.watch_timeout,
         };
         let work = async {

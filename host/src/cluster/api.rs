@@ -15,7 +15,7 @@ use super::transport::{Query, Transport};
 
 /// The API server gives up after 60 s.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(70);
-pub(super) const MAX_REPLY_BYTES: usize = 32 << 20;
+const MAX_REPLY_BYTES: usize = 32 << 20;
 const ATTEMPTS: u32 = 3;
 
 /// A ServiceAccount to impersonate. Its name is never empty, which would mean the host itself.
@@ -77,8 +77,7 @@ impl Api {
             let warnings = response.headers().get_all(http::header::WARNING).iter().filter_map(warning_text).collect();
             Ok(Reply { body: read(response).await?, warnings })
         };
-        let late = |_| ApiError::no_reply(format!("it did not answer within {REQUEST_TIMEOUT:?}"));
-        tokio::time::timeout(REQUEST_TIMEOUT, whole).await.map_err(late)?
+        within_request_timeout(whole).await
     }
 
     /// Returns a successful response with its body unread. Repeats only what is known to have had no effect.
@@ -109,6 +108,13 @@ impl Api {
             }
         }
     }
+}
+
+pub(super) async fn within_request_timeout<T>(
+    exchange: impl Future<Output = Result<T, ApiError>>,
+) -> Result<T, ApiError> {
+    let late = |_| ApiError::no_reply(format!("it did not answer within {REQUEST_TIMEOUT:?}"));
+    tokio::time::timeout(REQUEST_TIMEOUT, exchange).await.map_err(late)?
 }
 
 async fn read(response: Response<Body>) -> Result<String, ApiError> {

@@ -2,6 +2,7 @@
 
 mod api;
 pub mod builtin;
+pub mod callers;
 mod discovery;
 mod errors;
 pub mod events;

@@ -12,9 +12,10 @@ use serde_json::value::RawValue;
 use tokio::time::{Instant, timeout};
 use trimtab_core::access::{Request, Verb};
 use trimtab_core::cache::Target;
-use trimtab_core::{Error, Object, Result, Shape, json, reason};
+use trimtab_core::frames::{Items, Lines};
+use trimtab_core::{Error, Object, Result, Shape, json};
 
-use super::api::MAX_REPLY_BYTES;
+use super::api::within_request_timeout;
 use super::transport::Query;
 use super::{Api, ApiError, builtin};
 use crate::telemetry::metrics;
@@ -31,11 +32,9 @@ struct ListMeta {
 }
 
 #[derive(Deserialize)]
-struct Page<'a> {
+struct Page {
     #[serde(default)]
     metadata: ListMeta,
-    #[serde(borrow)]
-    items: Option<Vec<&'a RawValue>>,
 }
 
 #[derive(Deserialize)]
@@ -49,34 +48,34 @@ fn malformed(error: serde_json::Error) -> Error {
     Error::unavailable(format!("the API server's reply is malformed at byte {}", error.column()))
 }
 
-/// Hands a consistent list to `take`, a page at a time. Returns the list's resourceVersion.
+/// Hands a consistent list to `take`, as it arrives. Returns the list's resourceVersion.
 pub async fn list(
     api: &Api,
     request: &Request,
     shape: Shape,
     mut take: impl FnMut(Vec<Arc<Object>>) -> Result<()>,
 ) -> Result<String, ApiError> {
-    let (mut limit, mut token) = (PAGE, String::new());
+    let mut token = String::new();
     loop {
-        let reply = match api.send(&request.clone().with("limit", limit).with("continue", &token)).await {
-            Err(failure) if failure.error.is(reason::LIMIT_EXCEEDED) && limit > 1 => {
-                limit = limit.div_ceil(8);
-                continue;
+        let request = request.clone().with("limit", PAGE).with("continue", &token);
+        let page = async {
+            let (mut body, mut items) = (api.open(Query::Resource(&request)).await?.into_body(), Items::default());
+            while let Some(frame) = body.frame().await {
+                let frame = frame.map_err(|error| ApiError::no_reply(format!("its reply was cut off: {error}")))?;
+                let mut objects = Vec::new();
+                items.feed(&frame.into_data().unwrap_or_default(), |item| {
+                    Object::parse(item, &request.resource, shape).map(|object| objects.push(Arc::new(object)))
+                })?;
+                take(objects)?;
             }
-            reply => reply?,
+            Ok::<Page, ApiError>(serde_json::from_slice(items.envelope()).map_err(malformed)?)
         };
-        let page: Page<'_> = serde_json::from_str(&reply.body).map_err(malformed)?;
-        let parse = |item: &&RawValue| Object::parse(item.get(), &request.resource, shape).map(Arc::new);
-        take(page.items.iter().flatten().map(parse).collect::<Result<_>>()?)?;
-        if page.metadata.r#continue.is_empty() {
-            return Ok(page.metadata.resource_version);
+        let ListMeta { resource_version, r#continue } = within_request_timeout(page).await?.metadata;
+        if r#continue.is_empty() {
+            return Ok(resource_version);
         }
-        token = page.metadata.r#continue;
+        token = r#continue;
     }
-}
-
-pub fn shape_of(target: &Target) -> Shape {
-    Shape { metadata_only: target.metadata_only, managed_fields: false }
 }
 
 /// Whether a watch on `target` would be accepted, without waiting for any event.
@@ -128,7 +127,7 @@ pub async fn follow(
 async fn history_was_rewound(api: &Api, target: &Target, version: &str) -> Result<bool, ApiError> {
     let request = Request { metadata_only: true, ..Request::of(Verb::List, target) }.with("limit", 1);
     let reply = api.send(&request).await?;
-    let page: Page<'_> = serde_json::from_str(&reply.body).map_err(malformed)?;
+    let page: Page = serde_json::from_str(&reply.body).map_err(malformed)?;
     Ok(
         matches!((page.metadata.resource_version.parse::<u64>(), version.parse::<u64>()), (Ok(theirs), Ok(ours)) if theirs < ours),
     )
@@ -150,23 +149,16 @@ async fn connection(
         .with("timeoutSeconds", lifetime);
     let opened = Instant::now();
     let Ok(response) = timeout(silence, api.open(Query::Resource(&request))).await else { return Ok(End::Stalled) };
-    let (mut body, mut partial) = (response?.into_body(), Vec::new());
+    let (mut body, mut lines) = (response?.into_body(), Lines::default());
     loop {
         let data = match timeout(silence, body.frame()).await {
             Err(_) => return Ok(End::Stalled),
-            Ok(None) if opened.elapsed().as_secs() >= lifetime && partial.is_empty() => return Ok(End::TimedOut),
+            Ok(None) if opened.elapsed().as_secs() >= lifetime && lines.is_between_lines() => return Ok(End::TimedOut),
             Ok(None | Some(Err(_))) => return Ok(End::Early),
             Ok(Some(Ok(frame))) => frame.into_data().unwrap_or_default(),
         };
-        let mut rest = &data[..];
-        while let Some(end) = memchr::memchr(b'\n', rest) {
-            let line = if partial.is_empty() {
-                &rest[..end]
-            } else {
-                &[std::mem::take(&mut partial), rest[..end].to_vec()].concat()[..]
-            };
-            rest = &rest[end + 1..];
-            let event: Event<'_> = serde_json::from_slice(line).map_err(malformed)?;
+        lines.feed(&data, |line| {
+            let event: Event<'_> = serde_json::from_str(line).map_err(malformed)?;
             let text = event.object.get();
             match event.r#type {
                 "ERROR" => {
@@ -179,16 +171,14 @@ async fn connection(
                     }
                 }
                 change => {
-                    let object = Object::parse(text, &target.resource, shape_of(target))?;
+                    let shape = Shape { metadata_only: target.metadata_only, ..Shape::default() };
+                    let object = Object::parse(text, &target.resource, shape)?;
                     object.resource_version().clone_into(version);
                     take(Arc::new(object), change == "DELETED")?;
                 }
             }
-        }
-        partial.extend_from_slice(rest);
-        if partial.len() > MAX_REPLY_BYTES {
-            return Err(Error::unavailable("the API server sent an event without end").into());
-        }
+            Ok(())
+        })?;
     }
 }
 

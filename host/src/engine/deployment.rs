@@ -15,7 +15,7 @@ use trimtab_core::cache::{Target, Unreadable};
 use trimtab_core::{ControllerId, Error, Resource, Result, StreamId, Tenant, reason};
 
 use super::handler::{Controller, Handler, Installation};
-use super::{ControllerPlan, Engine, Locked, Plan};
+use super::{ControllerPlan, Engine, Locked, Plan, Shard};
 use crate::cluster::watch::pause_after;
 use crate::telemetry::metrics::ControllerMetrics;
 
@@ -59,9 +59,9 @@ fn check_primary(gate: &Gate, plan: &ControllerPlan, resource: &Arc<Resource>) -
 }
 
 impl Engine {
-    pub fn deploy(self: &Arc<Self>, name: String, tenant: Tenant) -> Deployment {
+    pub fn deploy(self: &Arc<Self>, name: String, tenant: Tenant, shard: Option<Shard>) -> Deployment {
         let id = self.locked.lock().state.add_handler(tenant.clone());
-        let handler = Arc::new(Handler::new(self, id, name, tenant));
+        let handler = Arc::new(Handler::new(self, id, name, tenant, shard));
         Deployment { engine: self.clone(), handler, controllers: BTreeMap::new(), current: None }
     }
 
@@ -90,7 +90,9 @@ impl Engine {
         let finalizers = Request::collection(Verb::Update, &resource, None).subresource(Some("finalizers"));
         let handler = &installation.handler;
         self.change(|locked, now| {
-            if !locked.installations.get(&handler.id).is_some_and(|current| Arc::ptr_eq(current, installation)) {
+            let is_current =
+                locked.installations.get(&handler.id).is_some_and(|current| Arc::ptr_eq(current, installation));
+            if !is_current || installation.retired.load(Ordering::SeqCst) {
                 return Err(Error::unavailable("the handler has been replaced"));
             }
             // An object that leaves a watch's selector is never seen again, and so could not be finalized.
@@ -247,6 +249,23 @@ impl Deployment {
             }
             self.revoke(&current.installation, true);
         }
+    }
+
+    /// Hands the handler over: starts no more runs, waits for those under way while it may still write, and removes it.
+    pub async fn drain(mut self) {
+        let Some(Current { installation, .. }) = self.current.take() else { return };
+        self.engine.change(|locked, now| {
+            self.controllers.values().for_each(|id| locked.state.configure(*id, 0, Duration::MAX, now));
+            installation.retired.store(true, Ordering::SeqCst);
+        });
+        let is_busy = || {
+            let (locked, now) = (self.engine.locked.lock(), Instant::now());
+            self.controllers.values().any(|id| locked.state.queue_stats(*id, now).running > 0)
+        };
+        while is_busy() && self.handler.shard.as_ref().is_none_or(|shard| shard.fence.is_open()) {
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+        self.revoke(&installation, true);
     }
 
     pub fn plan(&self) -> Option<&Plan> {

@@ -112,5 +112,7 @@ fn tls_config(ca_bundle: &str) -> Result<Arc<rustls::ClientConfig>> {
     if added == 0 && !ca_bundle.is_empty() {
         return Err(Error::refusal(trimtab_core::reason::INVALID, "the Handler's caBundle holds no PEM certificate"));
     }
-    Ok(Arc::new(rustls::ClientConfig::builder().with_root_certificates(roots).with_no_client_auth()))
+    let config = rustls::ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
+    let config = config.with_safe_default_protocol_versions().map_err(|error| Error::unavailable(error.to_string()))?;
+    Ok(Arc::new(config.with_root_certificates(roots).with_no_client_auth()))
 }

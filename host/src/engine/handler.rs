@@ -12,7 +12,7 @@ use trimtab_core::series::Series;
 use trimtab_core::{ControllerId, Error, HandlerId, Key, Rate, Resource, Result, Tenant};
 
 use super::problems::Problems;
-use super::{ControllerPlan, Engine, Plan, Share};
+use super::{ControllerPlan, Engine, Plan, Shard, Share};
 use crate::cluster::Api;
 use crate::cluster::events::Recorder;
 use crate::telemetry::metrics::ControllerMetrics;
@@ -26,6 +26,7 @@ pub(super) struct Handler {
     pub name: String,
     pub tenant: Tenant,
     pub share: Arc<Share>,
+    pub shard: Option<Shard>,
     pub problems: Mutex<Problems>,
     pub series: Mutex<Series>,
     pub doubts: Mutex<Doubts>,
@@ -37,13 +38,14 @@ pub(super) struct Handler {
 }
 
 impl Handler {
-    pub fn new(engine: &Engine, id: HandlerId, name: String, tenant: Tenant) -> Self {
+    pub fn new(engine: &Engine, id: HandlerId, name: String, tenant: Tenant, shard: Option<Shard>) -> Self {
         let log_rate = engine.settings.log_rate;
         Self {
             id,
             name,
             share: engine.share(&tenant),
             tenant,
+            shard,
             problems: Mutex::default(),
             series: Mutex::default(),
             doubts: Mutex::default(),
@@ -101,6 +103,8 @@ pub(super) struct Installation {
     pub tls: OnceLock<Result<Arc<rustls::ClientConfig>>>,
     /// Shared with earlier plans of the same access, whose runs may still be under way.
     pub revoked: Arc<AtomicBool>,
+    /// Its runs may finish, and no more may start.
+    pub retired: AtomicBool,
     rate: Option<Mutex<Rate>>,
 }
 
@@ -108,14 +112,16 @@ impl Installation {
     pub fn new(engine: &Engine, handler: Arc<Handler>, plan: Plan, revoked: Arc<AtomicBool>) -> Self {
         let descriptor = &plan.program.descriptor;
         let declared = descriptor.rules.iter().chain(&descriptor.cluster_rules).cloned().collect();
+        let api = engine.api.acting_as(plan.access.account.clone(), declared);
         Self {
             serial: fastrand::u64(..),
+            api: handler.shard.as_ref().map_or_else(|| api.clone(), |shard| api.fenced(Some(shard.fence.clone()))),
             handler,
-            api: engine.api.acting_as(plan.access.account.clone(), declared),
             gate: plan.gate(),
             egress: plan.egress(),
             tls: OnceLock::new(),
             revoked,
+            retired: AtomicBool::new(false),
             rate: plan.program.api_rate.map(|rate| Mutex::new(Rate::new(rate, rate.saturating_mul(2)))),
             plan,
         }

@@ -12,6 +12,7 @@ mod problems;
 mod run;
 mod scrape;
 mod streams;
+mod sweep;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
@@ -30,7 +31,7 @@ use trimtab_core::{ControllerId, Error, HandlerId, Name, Object, Pool, Rate, Res
 use trimtab_sandbox::{Call, Host, Limits, Module, Reply, Sandbox, Turns};
 
 pub use deployment::{Deployment, Health};
-pub use plan::{Access, ControllerPlan, Plan, Program};
+pub use plan::{Access, ControllerPlan, Plan, Program, Shard};
 
 use crate::cluster::{Api, Discovery};
 

@@ -1,7 +1,7 @@
 //! A descriptor and a Handler, merged once: all that the engine needs to know to run them.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use trimtab_core::access::{Egress, Gate, Scope};
 use trimtab_core::cache::Primaries;
@@ -9,6 +9,7 @@ use trimtab_core::descriptor::Descriptor;
 use trimtab_sandbox::{Limits, Module};
 
 use crate::cluster::Account;
+use crate::cluster::lease::Fence;
 
 #[derive(Clone)]
 pub struct Plan {
@@ -38,6 +39,14 @@ pub struct Access {
     pub egress: Egress,
     /// PEM certificates that egress trusts beside the system's.
     pub ca_bundle: String,
+}
+
+/// The Lease under which a handler runs, where replicas share the handlers out.
+#[derive(Clone)]
+pub struct Shard {
+    pub fence: Arc<Fence>,
+    /// Until then, another replica may have written for the handler.
+    pub since: Instant,
 }
 
 #[derive(Clone, Debug)]

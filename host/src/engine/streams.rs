@@ -8,15 +8,14 @@ use std::time::{Duration, Instant};
 use tokio::sync::Notify;
 use tokio_util::task::AbortOnDropHandle;
 use trimtab_core::access::{Request, Verb};
-use trimtab_core::cache::{Listing, Target, Unreadable};
-use trimtab_core::{Error, HandlerId, Object, Result, StreamId, reason};
+use trimtab_core::cache::{Target, Unreadable, WATCH_CATCHES_UP};
+use trimtab_core::{Error, HandlerId, Object, Result, Shape, StreamId, reason};
 
 use super::handler::{Handler, Installation};
 use super::{Engine, Locked};
 use crate::cluster::{Api, ApiError, review, watch};
 use crate::telemetry::metrics;
 
-const SWEEP_INTERVAL: Duration = Duration::from_secs(15);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 /// How long a read waits for a first list or a first review.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -24,6 +23,8 @@ const PATIENCE: Duration = Duration::from_secs(30);
 pub(super) struct Watch {
     /// Its health, or someone's access to it, has changed.
     changed: Arc<Notify>,
+    /// Its cache holds all that was written before this.
+    began: Instant,
     _task: AbortOnDropHandle<()>,
 }
 
@@ -66,10 +67,16 @@ impl Engine {
         let (handler, reviewed) = (installation.handler.id, installation.api.account().is_some());
         let attached = locked.state.attach(handler, target, reviewed, Instant::now())?;
         let stream = attached.stream;
-        if attached.new_stream {
-            let changed = Arc::new(Notify::new());
-            let task = self.io.spawn(self.clone().feed(stream, target.clone(), changed.clone()));
-            locked.watches.insert(stream, Watch { changed, _task: AbortOnDropHandle::new(task) });
+        // A watch that lags could hide the last writes of the replica that had this handler before.
+        let taken_over = installation.handler.shard.as_ref().map(|shard| shard.since);
+        let may_lag = taken_over.filter(|since| attached.new_user && since.elapsed() < WATCH_CATCHES_UP);
+        let watch = locked.watches.get(&stream);
+        if attached.new_stream || watch.is_some_and(|watch| may_lag.is_some_and(|since| watch.began < since)) {
+            let changed = watch.map(|watch| watch.changed.clone()).unwrap_or_default();
+            locked.state.interrupt(stream, false);
+            let began = Instant::now();
+            let task = self.io.spawn(self.clone().feed(stream, target.clone(), Arc::clone(&changed)));
+            locked.watches.insert(stream, Watch { changed, began, _task: AbortOnDropHandle::new(task) });
         }
         if attached.new_user && reviewed {
             let task = self.io.spawn(self.clone().review(
@@ -107,16 +114,6 @@ impl Engine {
             };
             if tokio::time::timeout_at(deadline, changed).await.is_err() {
                 return Ok(Err(Error::unavailable(format!("the cache of {target} is still being filled"))));
-            }
-        }
-    }
-
-    pub(super) async fn sweep(self: Arc<Self>) {
-        loop {
-            tokio::time::sleep(SWEEP_INTERVAL).await;
-            let mut locked = self.locked.lock();
-            for (handler, stream) in locked.state.sweep(Instant::now()) {
-                locked.release(handler, stream);
             }
         }
     }
@@ -268,18 +265,22 @@ impl Engine {
     }
 
     async fn relist(&self, stream: StreamId, target: &Target, api: &Api) -> Result<String, ApiError> {
-        self.locked.lock().state.interrupt(stream, true);
-        let mut listing = Listing::default();
+        let (began, mut listing) = (Instant::now(), self.locked.lock().state.begin_listing(stream));
         let take = |page: Vec<Arc<Object>>| {
             let cached = self.locked.lock().state.cached_versions(stream, &page);
             for (object, cached) in page.into_iter().zip(cached) {
-                listing.push(cached.filter(|cached| cached.json() == object.json()).unwrap_or(object));
+                listing.push_or_reuse(object, cached);
             }
             self.locked.lock().state.grow_listing(stream, listing.bytes())
         };
-        let version = watch::list(api, &Request::of(Verb::List, target), watch::shape_of(target), take).await?;
+        let shape = Shape { metadata_only: target.metadata_only, managed_fields: false, applied: true };
+        let version = watch::list(api, &Request::of(Verb::List, target), shape, take).await?;
         metrics::LISTS.with_label_values(&[target.resource.qualified()]).inc();
         self.change(|locked, now| {
+            // This task is being replaced, as its list may be too old.
+            if locked.watches.get(&stream).is_some_and(|watch| began < watch.began) {
+                return;
+            }
             locked.state.replace(stream, listing, version.parse().unwrap_or(0), now);
             locked.announce(stream, locked.state.users(stream));
         });

@@ -101,7 +101,7 @@ impl Compiler {
             Some(module) => module,
             // SAFETY: the cache has just written or verified the file, and never writes to one in place.
             #[allow(unsafe_code)]
-            None => Arc::new(unsafe { sandbox.load(&artifact) }.map_err(invalid)?),
+            None => unsafe { sandbox.load(&artifact) }.map_err(invalid)?,
         };
         let mut loaded = self.loaded.lock();
         loaded.retain(|_, module| module.strong_count() > 0);

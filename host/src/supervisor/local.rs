@@ -89,7 +89,7 @@ impl Local {
     /// Each module is a tenant of its own, so that none can crowd out another.
     pub fn deploy(&self, plan: Plan) -> Deployment {
         let name = &plan.program.descriptor.name;
-        let mut deployment = self.loader.engine.deploy(name.clone(), name.as_str().into());
+        let mut deployment = self.loader.engine.deploy(name.clone(), name.as_str().into(), None);
         deployment.install(plan);
         deployment
     }

@@ -1,7 +1,7 @@
 //! Decides which handlers run: loads their modules, merges their settings, and reports on them.
 
+mod election;
 mod keeper;
-mod leadership;
 mod loader;
 mod local;
 mod overlaps;
@@ -10,7 +10,7 @@ mod serve;
 mod spec;
 mod status;
 
-pub use leadership::{Election, Leadership};
+pub use election::{Contest, Election, Leadership};
 pub use loader::{Ceilings, Loader};
 pub use local::{Local, LocalModule};
 pub use rules::rules_beyond;

@@ -37,6 +37,8 @@ pub struct Serve {
     pub module_dir: Option<PathBuf>,
     pub registries: Registries,
     pub handlers_per_tenant: usize,
+    /// A label selector: the Handlers that this host runs.
+    pub selector: String,
     pub watch_timeout: Duration,
 }
 
@@ -56,7 +58,7 @@ impl Serve {
     /// Runs for ever. `ready` turns true once the Handlers have been listed, whatever state they are in.
     pub async fn run(self, ready: Arc<AtomicBool>) {
         let (api, period) = (self.loader.engine.api().clone(), self.watch_timeout);
-        let target = Target::new(handlers().clone(), None);
+        let target = Target { labels: self.selector.clone(), ..Target::new(handlers().clone(), None) };
         let mut keepers =
             Keepers { context: Arc::new(Context { serve: self, overlaps: Overlaps::default() }), all: BTreeMap::new() };
         let (mut failures, mut told) = (0, String::new());

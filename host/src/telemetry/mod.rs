@@ -1,5 +1,4 @@
-//! Logs, metrics and probes. It knows nothing of the rest of the host.
+//! Logs and metrics. It knows nothing of the rest of the host.
 
 pub mod logs;
 pub mod metrics;
-pub mod server;

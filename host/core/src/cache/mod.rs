@@ -1,6 +1,9 @@
 //! The shared cache: one store for each watch, and who reads what from it.
 
+mod bodies;
 mod doubts;
+mod held;
+mod listing;
 mod store;
 mod stream;
 mod subscribers;
@@ -8,8 +11,10 @@ mod subscribers;
 use std::time::Duration;
 
 pub use doubts::Doubts;
+pub use held::Held;
+pub use listing::Listing;
 pub(crate) use store::Store;
-pub use store::{Candidates, IndexSeed, Listing};
+pub use store::{Candidates, IndexSeed};
 pub use stream::{Primaries, Target, Unreadable};
 pub(crate) use stream::{Stream, User, Wakes};
 pub(crate) use subscribers::Interest;
@@ -17,4 +22,4 @@ pub use subscribers::Query;
 
 /// By now a write has landed or timed out in the API server (60 s), and a watch has delivered it or
 /// has been replaced for its silence (at most 120 s).
-const WATCH_CATCHES_UP: Duration = Duration::from_secs(180);
+pub const WATCH_CATCHES_UP: Duration = Duration::from_secs(180);

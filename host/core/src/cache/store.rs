@@ -7,7 +7,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::{Query, WATCH_CATCHES_UP};
+use super::held::{Dictionary, PACKED_FROM};
+use super::{Held, Listing, Query, WATCH_CATCHES_UP};
 use crate::json::fingerprint;
 use crate::{Name, Object, Path, View};
 
@@ -17,10 +18,9 @@ const MAX_UIDS_IN_A_GRAVE: usize = 16;
 const INDEX_ENTRY_BYTES: usize = 40;
 
 /// At least one side is there.
-#[derive(Debug)]
 pub struct Change {
-    pub old: Option<Arc<Object>>,
-    pub new: Option<Arc<Object>>,
+    pub old: Option<Held>,
+    pub new: Option<Held>,
 }
 
 /// Hides what a watch may still deliver about an object that a write removed.
@@ -30,32 +30,10 @@ struct Grave {
     dug: Instant,
 }
 
-/// A full list, gathered outside the lock.
-#[derive(Default)]
-pub struct Listing {
-    objects: BTreeMap<Name, Arc<Object>>,
-    bytes: usize,
-}
-
-impl Listing {
-    pub fn push(&mut self, object: Arc<Object>) {
-        self.bytes += object.weight();
-        self.objects.insert(object.name().clone(), object);
-    }
-
-    pub fn bytes(&self) -> usize {
-        self.bytes
-    }
-
-    pub fn into_objects(self) -> impl Iterator<Item = Arc<Object>> {
-        self.objects.into_values()
-    }
-}
-
 /// The values of one path, read outside the lock, from which an index is made.
 pub struct IndexSeed {
     path: Path,
-    values: Vec<(Arc<Object>, u64)>,
+    values: Vec<(Held, u64)>,
 }
 
 impl IndexSeed {
@@ -64,8 +42,8 @@ impl IndexSeed {
     }
 
     /// Objects must come in the order of their names.
-    pub fn push(&mut self, object: &Arc<Object>) {
-        self.values.push((object.clone(), indexed(&self.path, &View::new(object))));
+    pub fn push(&mut self, held: &Held, object: &Object) {
+        self.values.push((held.clone(), indexed(&self.path, &View::new(object))));
     }
 }
 
@@ -75,14 +53,17 @@ fn indexed(path: &Path, object: &View<'_>) -> u64 {
 
 /// A superset of a query's answer, in order, to be filtered outside the lock.
 pub struct Candidates {
-    pub objects: Vec<Arc<Object>>,
+    pub objects: Vec<Held>,
     /// Set when `objects` is everything, and an index on this path would have spared that.
     pub wanted_index: Option<Path>,
 }
 
 #[derive(Default)]
 pub struct Store {
-    objects: BTreeMap<Name, Arc<Object>>,
+    objects: BTreeMap<Name, Held>,
+    dictionary: Option<Arc<Dictionary>>,
+    /// Objects that have changed since the last packing.
+    loose: BTreeSet<Name>,
     /// How far the watch has come.
     version: u64,
     bytes: usize,
@@ -92,11 +73,20 @@ pub struct Store {
 }
 
 impl Store {
-    pub fn get(&self, name: &Name) -> Option<&Arc<Object>> {
+    pub fn get(&self, name: &Name) -> Option<Arc<Object>> {
+        self.held(name).map(Held::open)
+    }
+
+    pub fn held(&self, name: &Name) -> Option<&Held> {
         self.objects.get(name)
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &Arc<Object>> {
+    /// An empty list that packs its objects as this store does.
+    pub fn listing(&self) -> Listing {
+        Listing::with(self.dictionary.clone())
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Held> {
         self.objects.values()
     }
 
@@ -114,7 +104,7 @@ impl Store {
         let name = object.name().clone();
         if !deleted {
             let is_stale = self.is_buried(&object) || self.is_superseded(&object);
-            return if is_stale { None } else { self.set(name, Some(object)) };
+            return if is_stale { None } else { self.set(name, Some(object.into())) };
         }
         if let Some(grave) = self.graves.get_mut(&name) {
             grave.uids.retain(|uid| uid != object.uid());
@@ -134,7 +124,7 @@ impl Store {
             return None;
         }
         if belongs && !self.is_buried(&object) {
-            return self.set(object.name().clone(), Some(object));
+            return self.set(object.name().clone(), Some(object.into()));
         }
         // It is not to be seen, and nor is anything older.
         self.dig(object.name(), &[], object.version(), now);
@@ -143,7 +133,7 @@ impl Store {
 
     /// The objects with these UIDs, the latest first, are known to be gone.
     pub fn bury(&mut self, name: &Name, uids: &[&str], now: Instant) -> Option<Change> {
-        let dead = self.objects.get(name).filter(|held| uids.contains(&held.uid())).map(|held| held.version());
+        let dead = self.get(name).filter(|held| uids.contains(&held.uid())).map(|held| held.version());
         self.dig(name, uids, dead.unwrap_or(0), now);
         dead.and_then(|_| self.set(name.clone(), None))
     }
@@ -155,19 +145,20 @@ impl Store {
         if rolled_back {
             self.graves.clear();
         }
-        self.version = version;
-        let ahead = |held: &Object| !rolled_back && held.version() > version;
+        (self.version, self.dictionary) = (version, listing.dictionary);
+        let ahead = |held: &Held| !rolled_back && held.version() > version;
         let vanished: Vec<Name> = (self.objects.iter())
             .filter(|(name, held)| !listing.objects.contains_key(name) && !ahead(held))
             .map(|(name, _)| name.clone())
             .collect();
         let mut changes: Vec<Change> = vanished.into_iter().filter_map(|name| self.set(name, None)).collect();
         for (name, object) in listing.objects {
-            // By text, as a CRD's new default changes an object at the same version.
-            let unchanged =
-                |held: &Arc<Object>| Arc::ptr_eq(held, &object) || ahead(held) || held.json() == object.json();
-            if !self.objects.get(&name).is_some_and(unchanged) && !self.is_buried(&object) {
-                changes.extend(self.set(name, Some(object)));
+            match self.objects.get(&name) {
+                Some(held) if ahead(held) => {}
+                // The list's may be packed.
+                Some(held) if held.equals(&object) => drop(self.objects.insert(name, object)),
+                _ if self.graves.contains_key(&name) && self.is_buried(&object.open()) => {}
+                _ => changes.extend(self.set(name, Some(object))),
             }
         }
         changes
@@ -185,7 +176,7 @@ impl Store {
         };
         let value = fingerprint(Some(value));
         let hits = index.range((value, first)..).take_while(|(hit, name)| *hit == value && in_namespace(name));
-        Candidates { objects: hits.filter_map(|(_, name)| self.get(name).cloned()).collect(), wanted_index: None }
+        Candidates { objects: hits.filter_map(|(_, name)| self.held(name).cloned()).collect(), wanted_index: None }
     }
 
     /// Only objects that changed since the seed was taken are read again.
@@ -196,10 +187,26 @@ impl Store {
         let mut seeds = seed.values.iter().peekable();
         let entries = self.objects.iter().map(|(name, object)| {
             while seeds.next_if(|(seeded, _)| seeded.name() < name).is_some() {}
-            let known = seeds.next_if(|(seeded, _)| Arc::ptr_eq(seeded, object));
-            (known.map_or_else(|| indexed(&seed.path, &View::new(object)), |(_, value)| *value), name.clone())
+            let known = seeds.next_if(|(seeded, _)| seeded.is_same(object));
+            (known.map_or_else(|| indexed(&seed.path, &View::new(&object.open())), |(_, value)| *value), name.clone())
         });
         self.indexes.insert(seed.path.clone(), entries.collect());
+    }
+
+    /// Packs objects that have changed, out of a budget of bytes. Those that change often are so left as text between sweeps.
+    pub fn pack(&mut self, budget: &mut usize) {
+        if self.dictionary.is_none() && self.bytes > PACKED_FROM {
+            self.dictionary = Some(Dictionary::of(self.objects.values()));
+            self.loose = self.objects.keys().cloned().collect();
+        }
+        while *budget > 0
+            && let Some(name) = self.loose.pop_first()
+        {
+            if let Some((held, dictionary)) = self.objects.get_mut(&name).zip(self.dictionary.as_ref()) {
+                *budget = budget.saturating_sub(held.weight());
+                held.pack(dictionary);
+            }
+        }
     }
 
     /// Forgets graves that the watch must have passed.
@@ -234,14 +241,18 @@ impl Store {
         self.objects.get(object.name()).is_some_and(|held| (1..=held.version()).contains(&object.version()))
     }
 
-    fn set(&mut self, name: Name, new: Option<Arc<Object>>) -> Option<Change> {
+    fn set(&mut self, name: Name, new: Option<Held>) -> Option<Change> {
+        if self.dictionary.is_some() && new.as_ref().is_some_and(|new| !new.is_packed()) {
+            self.loose.insert(name.clone());
+        }
         let old = match &new {
             Some(object) => self.objects.insert(name.clone(), object.clone()),
             None => Some(self.objects.remove(&name)?),
         };
-        let weight = |side: &Option<Arc<Object>>| side.as_ref().map_or(0, |object| object.weight());
+        let weight = |side: &Option<Held>| side.as_ref().map_or(0, |object| object.weight());
         self.bytes = self.bytes + weight(&new) - weight(&old);
-        let [before, after] = [&old, &new].map(|side| side.as_deref().map(View::new));
+        let opened = [&old, &new].map(|side| side.as_ref().filter(|_| !self.indexes.is_empty()).map(Held::open));
+        let [before, after] = opened.each_ref().map(|side| side.as_deref().map(View::new));
         for (path, index) in &mut self.indexes {
             if let Some(old) = &before {
                 index.remove(&(indexed(path, old), name.clone()));
@@ -250,7 +261,6 @@ impl Store {
                 index.insert((indexed(path, new), name.clone()));
             }
         }
-        drop([before, after]);
         Some(Change { old, new })
     }
 }

@@ -35,6 +35,21 @@ fn a_restored_cluster_replaces_what_seemed_newer() {
 }
 
 #[test]
+fn a_large_store_is_packed_whether_it_was_listed_or_grew_and_reads_the_same() {
+    let objects: Vec<_> = (1..=90).map(|n| thing(&format!("{n:02}"), n, n, &format!("é{n}").repeat(20_000))).collect();
+    let (mut listed, mut grown) = (Store::default(), Store::default());
+    listed.replace(listing(objects.clone()), 90);
+    objects.iter().for_each(|object| _ = grown.observe(object.clone(), false));
+    let bytes = grown.bytes();
+    grown.pack(&mut { usize::MAX });
+    for store in [&mut listed, &mut grown] {
+        assert!(store.iter().all(Held::is_packed) && store.bytes() == bytes);
+        assert!(store.iter().zip(&objects).all(|(held, object)| held.open().json() == object.json()));
+        assert!(store.replace(listing(objects.clone()), 91).is_empty());
+    }
+}
+
+#[test]
 fn graves_do_not_pile_up() {
     let (mut store, now) = (Store::default(), Instant::now());
     store.bury(&Name::new("ns", "a"), &["1"], now);
@@ -70,7 +85,7 @@ fn no_read_is_older_than_a_settled_write_and_the_store_converges() {
                 2 if server.contains_key(&name) => {
                     let object = server.remove(&name).unwrap();
                     log.push((thing(text, object.uid().parse().unwrap(), version, "red"), true));
-                    replies.extend(rng.bool().then(|| Settle::Deleted(object, store.get(&name).cloned())));
+                    replies.extend(rng.bool().then(|| Settle::Deleted(object, store.get(&name))));
                 }
                 3 | 4 if !replies.is_empty() => match replies.swap_remove(rng.usize(..replies.len())) {
                     Settle::Wrote(object) => {
@@ -99,25 +114,29 @@ fn no_read_is_older_than_a_settled_write_and_the_store_converges() {
                 8 => match &seed {
                     None => {
                         let seed = seed.insert(IndexSeed::new(color.clone()));
-                        store.iter().for_each(|object| seed.push(object));
+                        store.iter().for_each(|object| seed.push(object, &object.open()));
                     }
                     Some(seed) => store.add_index(seed),
                 },
                 _ => {}
             }
+            if rng.u8(..8) == 0 {
+                let dictionary = store.dictionary.get_or_insert_with(|| Dictionary::of(store.objects.values()));
+                store.objects.values_mut().for_each(|held| held.pack(dictionary));
+            }
             for held in store.iter() {
                 assert!(held.version() >= floors.get(held.name()).copied().unwrap_or(0), "an older state");
-                assert!(!dead.iter().any(|uid| uid == held.uid()), "a deleted object");
+                assert!(!dead.iter().any(|uid| uid == held.open().uid()), "a deleted object");
             }
             let query = Query { namespace: Some("ns".into()), selector: Selector::parse("color=red", "").unwrap() };
-            let red = |objects: Vec<Arc<Object>>| -> Vec<u64> {
-                objects.iter().filter(|object| query.matches(object)).map(|object| object.version()).collect()
+            let red = |objects: Vec<Held>| -> Vec<u64> {
+                objects.iter().filter(|object| query.matches(&object.open())).map(|object| object.version()).collect()
             };
             assert_eq!(red(store.candidates(&query).objects), red(store.iter().cloned().collect()));
         }
         for (object, deleted) in &log[delivered..] {
             store.observe(object.clone(), *deleted);
         }
-        assert!(store.iter().map(|object| object.json()).eq(server.values().map(|object| object.json())));
+        assert!(store.iter().map(|held| held.open().value()).eq(server.values().map(|object| object.value())));
     });
 }

@@ -6,10 +6,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::store::{Change, Listing, Store};
+use super::bodies::Bodies;
+use super::store::{Change, Store};
 use super::subscribers::{Subscribers, Told};
+use super::{Held, Listing};
 use crate::schedule::Wake;
-use crate::{ControllerId, Error, HandlerId, Key, Object, Resource, Selector, View, reason};
+use crate::{ControllerId, Error, HandlerId, Key, Name, Object, Resource, Selector, View, reason};
 
 /// A flush holds the lock, so it evaluates selectors on no more than this.
 const MAX_BYTES_READ_IN_A_FLUSH: usize = 16 << 20;
@@ -93,6 +95,7 @@ pub(crate) struct Stream {
     pub target: Target,
     pub filter: Selector,
     pub store: Store,
+    pub bodies: Bodies,
     pub health: Result<(), Unreadable>,
     /// A list is on its way that may predate a write.
     pub listing: bool,
@@ -110,6 +113,7 @@ impl Stream {
             filter: Selector::parse(&target.labels, "").unwrap_or_default(),
             target,
             store: Store::default(),
+            bodies: Bodies::default(),
             health: Err(Unreadable::Pending),
             listing: false,
             listed_bytes: 0,
@@ -120,7 +124,21 @@ impl Stream {
     }
 
     pub fn bytes(&self) -> usize {
-        self.store.bytes().max(self.listed_bytes)
+        self.store.bytes().max(self.listed_bytes) + self.bodies.bytes()
+    }
+
+    /// The object with its body, if that is at hand.
+    pub fn whole(&self, name: &Name) -> Option<Arc<Object>> {
+        let object = self.store.get(name)?;
+        if self.target.metadata_only { self.bodies.of(&object) } else { Some(object) }
+    }
+
+    /// Forgets the bodies that are out of date, or that no key reads.
+    pub fn drop_unread_bodies(&mut self) {
+        self.bodies.retain(|body| {
+            self.store.get(body.name()).is_some_and(|metadata| metadata.stamp() == body.stamp())
+                && self.users.values().any(|user| user.subscribers.names(body.name()))
+        });
     }
 
     pub fn readable(&self, handler: HandlerId, now: Instant) -> Result<(), Unreadable> {
@@ -139,7 +157,7 @@ impl Stream {
     }
 
     pub fn publish(&self, change: &Change, wakes: &mut Wakes) {
-        let Some(subject) = change.new.as_ref().or(change.old.as_ref()) else { return };
+        let Some(subject) = change.new.as_ref().or(change.old.as_ref()).map(Held::open) else { return };
         let wake = Wake::Changed {
             object: subject.name().id(&self.target.resource),
             stamp: if change.new.is_some() { subject.stamp() } else { Object::deletion_stamp(subject.uid()) },
@@ -148,7 +166,8 @@ impl Stream {
     }
 
     fn wake_for(&self, change: &Change, wake: Wake, told: &mut Told, wakes: &mut Wakes) {
-        let sides = [&change.old, &change.new].map(|side| side.as_deref().map(View::new));
+        let opened = [&change.old, &change.new].map(|side| side.as_ref().map(Held::open));
+        let sides = opened.each_ref().map(|side| side.as_deref().map(View::new));
         let Some(name) = sides.iter().flatten().map(|view| view.object().name()).next() else { return };
         for user in self.users.values().filter(|user| user.access.is_ok()) {
             for (controller, _) in user.primaries.iter().filter(|(_, primaries)| primaries.woken_by(&sides)) {
@@ -164,8 +183,8 @@ impl Stream {
     pub fn flush(&self, controller: ControllerId, primaries: &Primaries, wakes: &mut Wakes) {
         let mut read = 0;
         let keys = self.store.iter().filter(|object| {
-            read += object.json().len();
-            read > MAX_BYTES_READ_IN_A_FLUSH || primaries.include(object)
+            read += object.weight();
+            read > MAX_BYTES_READ_IN_A_FLUSH || primaries.include(&object.open())
         });
         wakes.extend(keys.map(|object| (Key { controller, name: object.name().clone() }, Wake::Background)));
     }
@@ -194,7 +213,7 @@ impl Stream {
             for user in self.users.values().filter(|user| user.access.is_ok()) {
                 user.primaries.iter().for_each(|(controller, primaries)| self.flush(*controller, primaries, wakes));
             }
-            (self.store, self.cleared_bytes) = (Store::default(), 0);
+            (self.store, self.bodies, self.cleared_bytes) = Default::default();
         }
         (self.health, self.listing, self.listed_bytes) = (Err(Unreadable::Failed(error)), false, 0);
     }

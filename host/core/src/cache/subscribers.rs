@@ -104,6 +104,11 @@ impl Subscribers {
         self.objects.is_empty() && self.lists.is_empty() && self.waiting.is_empty()
     }
 
+    /// Whether a key has read this object by its name.
+    pub fn names(&self, name: &Name) -> bool {
+        self.objects.contains_key(name)
+    }
+
     /// The interest to note for `query`: itself, or something wider.
     pub fn interest_in(&self, query: &Query) -> Interest {
         let bucket = self.lists.get(&query.bucket()).map_or(&[][..], Vec::as_slice);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::State;
-use crate::cache::{Candidates, Interest, Query, Store, Unreadable};
+use crate::cache::{Candidates, Held, Interest, Query, Store, Unreadable};
 use crate::json::fingerprint;
 use crate::schedule::{Ending, Outcome, Ticket};
 use crate::write::Records;
@@ -62,7 +62,7 @@ impl State {
                 continue;
             }
             let primary = source.and_then(|(_, stream)| stream.store.get(&key.name));
-            let Some(primary) = primary.filter(|primary| controller.primaries.include(primary)).cloned() else {
+            let Some(primary) = primary.filter(|primary| controller.primaries.include(primary)) else {
                 self.forget(&key);
                 self.scheduler.finish(ticket, Outcome::Gone.into(), now);
                 return Some(Next::Gone(key));
@@ -98,7 +98,12 @@ impl State {
         name: &crate::Name,
         now: Instant,
     ) -> Read<Option<Arc<Object>>> {
-        self.read(reader, stream, now, |_| Interest::Object(name.clone()), |store| store.get(name).cloned())
+        self.read(reader, stream, now, |_| Interest::Object(name.clone()), |store| store.get(name))
+    }
+
+    /// The whole of an object whose metadata a watch has just given, if it has been read in this state.
+    pub fn body(&self, stream: StreamId, metadata: &Object) -> Option<Arc<Object>> {
+        self.streams.get(&stream)?.bodies.of(metadata)
     }
 
     pub fn list(&mut self, reader: Reader<'_>, stream: StreamId, query: &Query, now: Instant) -> Read<Candidates> {
@@ -116,7 +121,7 @@ impl State {
     }
 
     /// The key's primary as the cache has it now, if its handler may still see it.
-    pub fn primary(&self, key: &Key, now: Instant) -> Option<&Arc<Object>> {
+    pub fn primary(&self, key: &Key, now: Instant) -> Option<Arc<Object>> {
         let controller = self.controllers.get(&key.controller)?;
         let streams = controller.sources.iter().filter_map(|source| self.streams.get(source));
         streams
@@ -133,7 +138,10 @@ impl State {
             let allowed = stream.users.get(&controller.handler).is_some_and(|user| user.access.is_ok());
             stream.store.iter().filter(move |object| allowed || controller.keys.contains_key(object.name()))
         });
-        objects.filter(|object| controller.primaries.holds_finalizer(&crate::View::new(object))).cloned().collect()
+        objects
+            .map(Held::open)
+            .filter(|object| controller.primaries.holds_finalizer(&crate::View::new(object)))
+            .collect()
     }
 
     fn read<T>(

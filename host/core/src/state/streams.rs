@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::State;
-use crate::cache::{IndexSeed, Listing, Stream, Target, Unreadable, User, Wakes};
+use crate::cache::{Held, IndexSeed, Listing, Stream, Target, Unreadable, User, Wakes};
 use crate::schedule::Wake;
 use crate::units::show_bytes;
 use crate::{Error, HandlerId, Key, Name, Object, Resource, Result, Shape, StreamId, View};
@@ -81,6 +81,7 @@ impl State {
         let mut idle = Vec::new();
         for (id, stream) in &mut self.streams {
             stream.store.expire(now);
+            stream.drop_unread_bodies();
             for (handler, user) in &mut stream.users {
                 if !user.subscribers.is_empty() || !user.primaries.is_empty() {
                     user.last_used = now;
@@ -91,6 +92,20 @@ impl State {
         }
         idle.iter().for_each(|(handler, stream)| self.detach(*handler, *stream));
         idle
+    }
+
+    /// Compresses about `budget` bytes of large caches. Returns whether there may be more to do.
+    pub fn pack(&mut self, mut budget: usize) -> bool {
+        self.streams.values_mut().for_each(|stream| stream.store.pack(&mut budget));
+        budget == 0
+    }
+
+    /// Whether the handler already uses the watch on `target`.
+    pub fn uses(&self, handler: HandlerId, target: &Target) -> bool {
+        let siblings = self.streams_of.get(&family(&target.resource, target.namespace.as_deref()));
+        siblings
+            .and_then(|streams| self.streams.get(streams.get(target)?))
+            .is_some_and(|s| s.users.contains_key(&handler))
     }
 
     fn detach(&mut self, handler: HandlerId, id: StreamId) {
@@ -154,10 +169,16 @@ impl State {
         }
     }
 
+    /// Notes that a list is on its way, and gives what it is to be gathered in.
+    pub fn begin_listing(&mut self, stream: StreamId) -> Listing {
+        self.interrupt(stream, true);
+        self.streams.get(&stream).map(|stream| stream.store.listing()).unwrap_or_default()
+    }
+
     /// What the store holds under the names of a page, so that a relist need not keep two of each.
-    pub fn cached_versions(&self, stream: StreamId, page: &[Arc<Object>]) -> Vec<Option<Arc<Object>>> {
+    pub fn cached_versions(&self, stream: StreamId, page: &[Arc<Object>]) -> Vec<Option<Held>> {
         let store = self.streams.get(&stream).map(|stream| &stream.store);
-        page.iter().map(|object| store?.get(object.name()).cloned()).collect()
+        page.iter().map(|object| store?.held(object.name()).cloned()).collect()
     }
 
     /// Notes the size of the list so far, and refuses it once it is too large.
@@ -202,25 +223,38 @@ impl State {
                     whole &= !stream.users.contains_key(&writer);
                     return;
                 }
-                let shape = Shape { metadata_only: true, managed_fields: false };
-                let trimmed = stream.target.metadata_only.then(|| Object::parse(object.json(), resource, shape).ok());
+                let trimmed =
+                    stream.target.metadata_only.then(|| Object::parse(object.json(), resource, Shape::METADATA).ok());
                 let object = trimmed.flatten().map_or_else(|| object.clone(), Arc::new);
                 let belongs = stream.filter.matches(&View::new(&object));
                 if let Some(change) = stream.store.overlay(object, belongs, now) {
                     stream.publish(&change, wakes);
                 }
             });
+            if resource.is_secret() {
+                self.keep_body(id, writer, object);
+            }
         }
         whole
+    }
+
+    /// A body that would not fit is fetched again at each read.
+    fn keep_body(&mut self, id: StreamId, reader: HandlerId, body: &Arc<Object>) {
+        let Some(stream) = self.streams.get_mut(&id).filter(|stream| stream.target.metadata_only) else { return };
+        let is_current = stream.store.get(body.name()).is_some_and(|metadata| metadata.stamp() == body.stamp());
+        if is_current && stream.users.get(&reader).is_some_and(|user| user.access.is_ok()) {
+            stream.bodies.insert(body.clone());
+            if self.check_size(id).is_err() {
+                self.streams.entry(id).and_modify(|stream| stream.bodies.remove(body.name()));
+            }
+        }
     }
 
     /// An object, if a watch that the handler already reads holds it whole.
     pub fn peek(&self, handler: HandlerId, resource: &Resource, name: &Name, now: Instant) -> Option<Arc<Object>> {
         let streams = self.covering(resource, name).into_iter().filter_map(|id| self.streams.get(&id));
-        let whole = streams.filter(|stream| {
-            !stream.target.metadata_only && stream.target.resource.api_version == resource.api_version
-        });
-        whole.filter(|stream| stream.readable(handler, now).is_ok()).find_map(|stream| stream.store.get(name).cloned())
+        let same_version = streams.filter(|stream| stream.target.resource.api_version == resource.api_version);
+        same_version.filter(|stream| stream.readable(handler, now).is_ok()).find_map(|stream| stream.whole(name))
     }
 
     /// The UIDs that watches hold under this name. Taken before a request, they are all gone if it finds nothing.

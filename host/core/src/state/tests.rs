@@ -175,7 +175,11 @@ fn at_rest_every_key_has_seen_the_last_answer() {
         };
         let read = |state: &mut State, reader: Reader<'_>, key: &str| -> Vec<u64> {
             let candidates = state.list(reader, others, &query(key), now).unwrap().unwrap().objects;
-            candidates.iter().filter(|object| query(key).matches(object)).map(|object| object.version()).collect()
+            candidates
+                .iter()
+                .filter(|object| query(key).matches(&object.open()))
+                .map(|object| object.version())
+                .collect()
         };
         let (mut seen, mut version) = (HashMap::new(), 1);
         let mut disturb = |state: &mut State, rng: &mut fastrand::Rng| {

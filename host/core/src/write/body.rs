@@ -94,6 +94,15 @@ impl Manifest {
         drop_nulls(&mut self.fields, true)
     }
 
+    /// The fields that a manager owns after applying it.
+    pub fn owned_fields(&self) -> Fields {
+        let (mut fields, mut metadata) = (self.fields.clone(), self.metadata.clone());
+        fields.retain(|key, _| !matches!(key.as_str(), "apiVersion" | "kind"));
+        metadata.retain(|key, _| !matches!(key.as_str(), "name" | "namespace"));
+        fields.extend((!metadata.is_empty()).then(|| ("metadata".into(), metadata.into())));
+        fields
+    }
+
     /// The body to send, with `preconditions` added to its metadata.
     pub fn render(&self, preconditions: &[(&str, &str)]) -> String {
         #[derive(serde::Serialize)]

@@ -44,6 +44,14 @@ impl Records {
         record.map(|record| record.renewed = true).is_some()
     }
 
+    /// As `settled`; but with no record at all, as after a restart, it makes one if the object itself `shows` the intent.
+    pub fn holds(&mut self, part: Part, intent: u64, current: u64, shows: impl FnOnce() -> bool) -> bool {
+        if !self.parts.contains_key(&part) && shows() {
+            self.sent(part, intent, current);
+        }
+        self.settled(part, intent, current)
+    }
+
     /// The intent of an earlier write of `part` in this very run.
     pub fn this_run(&self, part: Part) -> Option<u64> {
         self.parts.get(&part).filter(|record| record.renewed).map(|record| record.intent)

@@ -10,7 +10,7 @@ use trimtab_core::access::{PatchType, Request, Verb};
 use trimtab_core::json::{self, fingerprint};
 use trimtab_core::write::body::Manifest;
 use trimtab_core::write::{Claim, Ownership, Parsed, Part};
-use trimtab_core::{Error, Name, Object, Resource, Result, options, reason};
+use trimtab_core::{Error, Name, Object, Resource, Result, applied, options, reason};
 
 use super::Run;
 use super::send::Written;
@@ -179,7 +179,11 @@ impl Run {
                 Some(object) if as_child && owner.claim(&resource, object, options.adopt)? == Claim::Adopted => {
                     vec![("uid", object.uid()), ("resourceVersion", object.resource_version())]
                 }
-                Some(object) if self.trail.lock().records.settled(part, intent, state_of(object)) => {
+                Some(object)
+                    if self.trail.lock().records.holds(part, intent, state_of(object), || {
+                        object.has_applied(|| applied::mark(&manager, subresource, &manifest.owned_fields()))
+                    }) =>
+                {
                     self.trail.lock().records.note_parsed(call, Parsed { resource, name, part, intent, with_status });
                     self.controller.metrics.skipped_writes.inc();
                     return Ok(object.json().into());

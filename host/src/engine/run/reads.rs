@@ -65,7 +65,7 @@ impl Run {
         self.note_named(&resource, &name, matches!(found, Ok(None)))?;
         match found? {
             Some((_, Some(reply))) if options.live => {
-                let shape = Shape { metadata_only: options.metadata_only, managed_fields: true };
+                let shape = Shape { metadata_only: options.metadata_only, managed_fields: true, applied: false };
                 Ok(Some(Object::parse(&reply, &resource, shape)?.json().into()))
             }
             found => Ok(found.map(|(object, _)| object.json().into())),
@@ -138,6 +138,13 @@ impl Run {
         resource.watchable && gate.declares("list", &request) && gate.declares("watch", &request)
     }
 
+    /// Most Secrets are large, and none of a handler's business. So unless it needs them all anyway, only their
+    /// metadata is watched, and the bodies of those that it names are fetched.
+    fn reads_by_metadata(&self, resource: &Arc<Resource>, name: &Name) -> bool {
+        let all = || Target::new(resource.clone(), self.installation().gate.scope().watch_for(name.namespace()));
+        resource.is_secret() && !self.engine.locked.lock().state.uses(self.handler().id, &all())
+    }
+
     /// The object, and the API server's reply if it was asked.
     async fn read_object(
         &self,
@@ -147,9 +154,17 @@ impl Run {
     ) -> Result<Option<(Arc<Object>, Option<String>)>> {
         self.installation().gate.check(&Request::object(Verb::Get, resource, name))?;
         let live = options.live || self.handler().doubts.lock().about_object(resource, name, Instant::now());
-        let from_cache = |state: &mut State, reader: Reader<'_>, stream, now| state.get(reader, stream, name, now);
-        let why = match self.try_cache(resource, name.namespace(), Get { live, ..options }, from_cache).await? {
-            Source::Cache(object) if !live => return Ok(object.map(|object| (object, None))),
+        let by_metadata = !options.metadata_only && self.reads_by_metadata(resource, name);
+        // The outer `None` is an object whose body has yet to be fetched.
+        let from_cache = |state: &mut State, reader: Reader<'_>, stream, now| {
+            Ok(state.get(reader, stream, name, now)?.map(|found| match found {
+                Some(metadata) if by_metadata => state.body(stream, &metadata).map(Some),
+                found => Some(found),
+            }))
+        };
+        let watched = Get { live, metadata_only: options.metadata_only || by_metadata, ..options };
+        let why = match self.try_cache(resource, name.namespace(), watched, from_cache).await? {
+            Source::Cache(Some(object)) if !live => return Ok(object.map(|object| (object, None))),
             Source::Cache(_) => None,
             Source::Live(why) => why,
         };
@@ -192,8 +207,9 @@ impl Run {
     /// Filters, and builds an index for next time, outside the lock.
     async fn narrow(&self, stream: StreamId, candidates: Candidates, query: &Query) -> Vec<Arc<Object>> {
         let (mut seed, mut found, mut read) = (candidates.wanted_index.map(IndexSeed::new), Vec::new(), 0);
-        for object in candidates.objects {
-            seed.iter_mut().for_each(|seed| seed.push(&object));
+        for held in candidates.objects {
+            let object = held.open();
+            seed.iter_mut().for_each(|seed| seed.push(&held, &object));
             read += object.json().len();
             found.extend(query.matches(&object).then_some(object));
             // No epoch interrupts the host, so it gives up its turn by itself.
@@ -220,8 +236,8 @@ impl Run {
                 found.extend(page.into_iter().filter(|object| query.matches(object)));
                 check_size(bytes, memory, &request.resource)
             };
-            watch::list(&api, &request, Shape { metadata_only: read.metadata_only, managed_fields: read.live }, take)
-                .await?;
+            let shape = Shape { metadata_only: read.metadata_only, managed_fields: read.live, applied: false };
+            watch::list(&api, &request, shape, take).await?;
             found.sort_by(|a, b| a.name().cmp(b.name()));
             Ok(found)
         });

@@ -46,8 +46,8 @@ impl Run {
             (self.installation().api.clone(), self.engine.locked.lock().state.cached_uids(resource, name));
         match self.on_io(async move { api.send(&request).await }).await? {
             Ok(reply) => {
-                let object =
-                    Arc::new(Object::parse(&reply.body, resource, Shape { metadata_only, managed_fields: false })?);
+                let shape = Shape { metadata_only, managed_fields: false, applied: true };
+                let object = Arc::new(Object::parse(&reply.body, resource, shape)?);
                 if !metadata_only {
                     self.learn(resource, &object);
                 }

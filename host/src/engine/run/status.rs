@@ -11,7 +11,7 @@ use trimtab_core::access::{PatchType, Request, Verb};
 use trimtab_core::json::{self, fingerprint};
 use trimtab_core::write::body::{self, Fields};
 use trimtab_core::write::{Ownership, conditions};
-use trimtab_core::{Error, Object, Result, reason};
+use trimtab_core::{Error, Object, Result, applied, reason};
 
 use super::Run;
 use super::apply::refuses_hollows;
@@ -59,14 +59,24 @@ impl Run {
             for condition in &given {
                 changed |= conditions::merge(&mut merged, condition.clone(), &now)?;
             }
-            if !changed && self.trail.lock().records.settled(part, intent, besides_conditions(&primary)) {
+            // Others' conditions go along, since an apply replaces a list that its CRD has not made a map.
+            let mut whole: Fields = status.clone();
+            whole.extend((!merged.is_empty()).then(|| ("conditions".into(), merged.into())));
+            let mark = || {
+                let fields = Fields::from_iter([("status".into(), whole.clone().into())]);
+                applied::mark(&self.owner(&primary).manager(Ownership::Owned), Some("status"), &fields)
+            };
+            if !changed
+                && self
+                    .trail
+                    .lock()
+                    .records
+                    .holds(part, intent, besides_conditions(&primary), || primary.has_applied(mark))
+            {
                 self.trail.lock().records.sent(text_part, call, fingerprint(primary.status()));
                 self.controller.metrics.skipped_writes.inc();
                 return Ok(());
             }
-            // Others' conditions go along, since an apply replaces a list that its CRD has not made a map.
-            let mut whole: Fields = status.clone();
-            whole.extend((!merged.is_empty()).then(|| ("conditions".into(), merged.into())));
             let is_empty = whole.is_empty();
             let sent = match emptied {
                 // An apply cannot take away a status' last field.
@@ -188,7 +198,7 @@ impl Run {
 
     /// The cache may have moved on since the run began, and a write from the older state would only conflict.
     pub(super) fn newest_primary(&self) -> Arc<Object> {
-        let cached = self.engine.locked.lock().state.primary(&self.key, Instant::now()).cloned();
+        let cached = self.engine.locked.lock().state.primary(&self.key, Instant::now());
         if let Some(cached) = cached.filter(|cached| cached.version() > self.primary().version()) {
             self.follow_primary(&self.controller.resource, &cached);
         }

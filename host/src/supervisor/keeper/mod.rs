@@ -4,6 +4,7 @@
 //! has loaded, and until then the last good one goes on.
 
 mod account;
+mod duty;
 mod grants;
 mod load;
 mod pacing;
@@ -21,7 +22,7 @@ use trimtab_core::{Error, Name, Object, Result, json, reason};
 use super::overlaps::Claim;
 use super::serve::Context;
 use super::spec::INVALID_SPEC;
-use super::status::{Good, Publisher, Readiness, Report, generation, last_good};
+use super::status::{Good, Readiness, Report, generation, last_good};
 use super::{HandlerSpec, Recipe};
 use crate::cluster::Account;
 use crate::cluster::watch::pause_after;
@@ -46,6 +47,7 @@ pub struct Keeper {
     name: Name,
     wanted: Wanted,
     deployment: Deployment,
+    duty: Option<duty::Duty>,
     /// The spec's access, or why the handler must not run at all.
     access: Result<Access>,
     recipe: Recipe,
@@ -72,10 +74,10 @@ impl Keeper {
     pub async fn run(context: Arc<Context>, mut updates: watch::Receiver<Wanted>) {
         let wanted = updates.borrow_and_update().clone();
         let (name, now) = (wanted.object.name().clone(), Instant::now());
-        let deployment =
-            context.serve.loader.engine.deploy(name.to_string(), name.namespace().unwrap_or_default().into());
-        let mut health = deployment.changes();
+
         let (lacks, mut lacks_changed) = watch::channel(None);
+        let (deployment, mut tenures) =
+            (duty::deploy(&context.serve.loader.engine, &name, None), context.serve.leadership.over(&name));
         let mut keeper = Self {
             access: Err(Error::unavailable("not checked yet")),
             recipe: Recipe::default(),
@@ -98,22 +100,28 @@ impl Keeper {
             name,
             wanted,
             deployment,
+            duty: None,
         };
-        let (reports, _publisher) = Publisher::start(keeper.context.serve.loader.engine.api().clone());
         loop {
-            if keeper.next_check <= Instant::now() {
+            let tenure = tenures.borrow_and_update().clone();
+            keeper.follow(tenure).await;
+            if keeper.is_resting() {
+                (keeper.good, keeper.attempt, keeper.loading, keeper.pacing) = Default::default();
+                keeper.next_check = Instant::now() + keeper.context.serve.loader.engine.poll_interval();
+            } else if keeper.next_check <= Instant::now() {
                 keeper.check().await;
             }
-            let leadership = keeper.context.serve.leadership.clone();
-            let leads = leadership.leads();
-            if leads {
+            let mut health = keeper.deployment.changes();
+            if keeper.duty.is_some() {
                 keeper.converge();
             }
             let grace = keeper.changed_at + LOADING_GRACE;
             let in_grace = Instant::now() < grace;
             let report = keeper.report();
-            if leads && !(in_grace && matches!(report.readiness, Readiness::Loading)) {
-                reports.send_replace(Some((keeper.wanted.object.clone(), Arc::new(report))));
+            if let Some(duty) =
+                keeper.duty.as_ref().filter(|_| !(in_grace && matches!(report.readiness, Readiness::Loading)))
+            {
+                duty.publish(&keeper.wanted.object, report);
             }
             tokio::select! {
                 update = updates.changed() => match update {
@@ -121,7 +129,7 @@ impl Keeper {
                     Err(_) => break,
                 },
                 attempt = async { keeper.loading.as_mut()?.await.ok() }, if keeper.loading.is_some() => keeper.loaded(attempt),
-                () = leadership.won(), if !leads => {}
+                _ = tenures.changed() => {}
                 _ = health.changed() => {}
                 _ = lacks_changed.changed() => {}
                 () = keeper.rivals_changed.notified() => {}
@@ -304,7 +312,9 @@ impl Keeper {
             let note = if self.deployment.plan().is_some() { " (the last good module is still running)" } else { "" };
             Some(Error { message: format!("{trouble}{note}"), ..trouble })
         });
-        if let Some(trouble) = trouble.as_ref().filter(|trouble| self.told.as_ref() != Some(trouble)) {
+        if let Some(trouble) =
+            trouble.as_ref().filter(|trouble| self.told.as_ref() != Some(trouble) && !self.is_resting())
+        {
             tracing::warn!(
                 handler = self.name.to_string(),
                 reason = trouble.reason,

@@ -1,0 +1,87 @@
+//! A server's certificate, which can change while it serves.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use parking_lot::RwLock;
+use rustls::ServerConfig;
+use rustls::crypto::aws_lc_rs::default_provider;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::server::{ClientHello, ResolvesServerCert};
+use rustls::sign::CertifiedKey;
+use tokio_rustls::TlsAcceptor;
+
+const RELOAD_INTERVAL: Duration = Duration::from_secs(2);
+
+#[derive(Debug, Default)]
+pub struct Certificate(RwLock<Option<Arc<CertifiedKey>>>);
+
+impl ResolvesServerCert for Certificate {
+    fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
+        self.0.read().clone()
+    }
+}
+
+fn without_bom(pem: &[u8]) -> &[u8] {
+    pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(pem)
+}
+
+fn read_pair(dir: &Path) -> Result<[Vec<u8>; 2]> {
+    let read = |path: PathBuf| std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()));
+    Ok([read(dir.join("tls.crt"))?, read(dir.join("tls.key"))?])
+}
+
+impl Certificate {
+    /// From `tls.crt` and `tls.key`, which are read again whenever they change.
+    pub fn mounted(dir: &Path, flag: &'static str) -> Result<Arc<Self>> {
+        let (certificate, dir) = (Arc::new(Self::default()), dir.to_owned());
+        let unusable = move |dir: &Path| format!("cannot use the certificate in {} ({flag})", dir.display());
+        let mut seen = read_pair(&dir).with_context(|| unusable(&dir))?;
+        certificate.set(&seen[0], &seen[1]).with_context(|| unusable(&dir))?;
+        let current = certificate.clone();
+        tokio::spawn(async move {
+            loop {
+                tokio::time::sleep(RELOAD_INTERVAL).await;
+                let Some(pair) = read_pair(&dir).ok().filter(|pair| *pair != seen) else { continue };
+                match current.set(&pair[0], &pair[1]) {
+                    Ok(()) => tracing::info!("serving the new certificate in {}", dir.display()),
+                    Err(error) => tracing::warn!("{}: {error:#}. The last good one stays", unusable(&dir)),
+                }
+                seen = pair;
+            }
+        });
+        Ok(certificate)
+    }
+
+    pub fn self_signed() -> Result<Arc<Self>> {
+        let made = rcgen::generate_simple_self_signed(["localhost".into(), "127.0.0.1".into()])?;
+        let certificate = Self::default();
+        certificate.set(made.cert.pem().as_bytes(), made.signing_key.serialize_pem().as_bytes())?;
+        Ok(Arc::new(certificate))
+    }
+
+    /// Both are PEM. Connections that are open keep the old one.
+    pub fn set(&self, chain: &[u8], key: &[u8]) -> Result<()> {
+        let chain: Vec<_> = CertificateDer::pem_slice_iter(without_bom(chain)).flatten().collect();
+        ensure!(!chain.is_empty(), "tls.crt holds no PEM certificate");
+        let key = PrivateKeyDer::from_pem_slice(without_bom(key)).context("tls.key holds no PEM private key")?;
+        let pair = CertifiedKey::from_der(chain, key, &default_provider());
+        *self.0.write() = Some(Arc::new(pair.context("tls.key is not the key of tls.crt")?));
+        Ok(())
+    }
+
+    pub fn acceptor(self: &Arc<Self>) -> TlsAcceptor {
+        let config =
+            ServerConfig::builder_with_provider(default_provider().into()).with_safe_default_protocol_versions();
+        Arc::new(
+            config
+                .expect("the default provider has the default versions")
+                .with_no_client_auth()
+                .with_cert_resolver(self.clone()),
+        )
+        .into()
+    }
+}
