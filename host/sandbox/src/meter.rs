@@ -17,6 +17,9 @@ use tokio::sync::Semaphore;
 use wasmtime::Engine;
 
 const TICK: Duration = Duration::from_millis(2);
+/// While every slice is short a tick interrupts nothing, and waking for it would cost as much as the runs do.
+const SLOW_TICK: Duration = Duration::from_millis(10);
+const FAST_TICKS_AFTER_A_LONG_SLICE: usize = 100;
 const LONG_RUN: Duration = Duration::from_millis(10);
 
 /// One tenant's share of the threads that run guests.
@@ -27,6 +30,7 @@ struct Activity {
     executing: AtomicUsize,
     /// Whether a guest has executed since the last tick.
     recent: AtomicBool,
+    fast_ticks: AtomicUsize,
     ticker_parked: AtomicBool,
     stopped: AtomicBool,
 }
@@ -56,7 +60,8 @@ fn thread_cpu_time() -> Duration {
 /// Ticks only while guests execute, so that an idle host never wakes.
 fn tick(engine: &Engine, activity: &Activity) {
     while !activity.stopped.load(SeqCst) {
-        thread::sleep(TICK);
+        let is_fast = activity.fast_ticks.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok();
+        thread::sleep(if is_fast { TICK } else { SLOW_TICK });
         engine.increment_epoch();
         if !activity.recent.swap(false, SeqCst) {
             activity.ticker_parked.store(true, SeqCst);
@@ -113,7 +118,11 @@ impl Processor {
         }
         let before = thread_cpu_time();
         let output = slice();
-        meter.0.fetch_add(thread_cpu_time().saturating_sub(before).as_nanos() as u64, Relaxed);
+        let used = thread_cpu_time().saturating_sub(before);
+        meter.0.fetch_add(used.as_nanos() as u64, Relaxed);
+        if used > TICK / 2 {
+            self.activity.fast_ticks.store(FAST_TICKS_AFTER_A_LONG_SLICE, Relaxed);
+        }
         self.activity.executing.fetch_sub(1, SeqCst);
         output
     }

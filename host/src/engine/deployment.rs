@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
+use futures::future::join_all;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
@@ -128,18 +129,22 @@ impl Engine {
         let mut changes = handler.changed.subscribe();
         let mut bound: Vec<Result<Vec<StreamId>>> = ids.iter().map(|_| Err(Error::unavailable(""))).collect();
         for failures in 0.. {
-            for ((sources, id), plan) in
-                bound.iter_mut().zip(&ids).zip(&program.controllers).filter(|((sources, _), _)| sources.is_err())
-            {
-                *sources = self.bind(&installation, *id, plan).await;
+            // Side by side, so that a kind whose discovery hangs holds up no other.
+            let unbound =
+                bound.iter_mut().zip(&ids).zip(&program.controllers).filter(|((sources, _), _)| sources.is_err());
+            let (engine, installation) = (&self, &installation);
+            let mut binds = Vec::new();
+            for ((sources, id), plan) in unbound {
+                binds.push(async move { *sources = engine.bind(installation, *id, plan).await });
             }
+            join_all(binds).await;
             let retry = tokio::time::sleep(pause_after(failures, Duration::from_secs(5)));
             tokio::pin!(retry);
             loop {
-                let now = self.health_of(handler, &bound);
+                let now = self.health_of(handler, &mut bound);
                 let before = std::mem::replace(&mut *health.lock(), now.clone());
                 if before != now {
-                    self.announce(&installation, &ids, &before, &now);
+                    self.announce(installation, &ids, &before, &now);
                     handler.changed.send_replace(());
                 }
                 tokio::select! {
@@ -150,22 +155,25 @@ impl Engine {
         }
     }
 
-    fn health_of(&self, handler: &Handler, bound: &[Result<Vec<StreamId>>]) -> Health {
-        let (locked, now, mut health) = (self.locked.lock(), Instant::now(), Health::Ready);
+    /// Unbinds a controller whose kind has gone, as it may come back under another plural or scope.
+    fn health_of(&self, handler: &Handler, bound: &mut [Result<Vec<StreamId>>]) -> Health {
+        let (locked, now) = (self.locked.lock(), Instant::now());
+        let (mut blocked, mut health) = (None, Health::Ready);
         for sources in bound {
-            let sources = match sources {
-                Ok(sources) => sources,
-                Err(error) => return Health::Blocked(error.clone()),
-            };
-            for source in sources {
+            let mut trouble = sources.as_ref().err().cloned();
+            for source in sources.iter().flatten() {
                 match locked.state.readable(handler.id, *source, now) {
                     Ok(()) => {}
                     Err(Unreadable::Pending) => health = Health::Starting,
-                    Err(Unreadable::Failed(error)) => return Health::Blocked(error),
+                    Err(Unreadable::Failed(error)) => trouble = trouble.or(Some(error)),
                 }
             }
+            if let Some(gone) = trouble.as_ref().filter(|error| error.is(reason::UNKNOWN_KIND)) {
+                *sources = Err(gone.clone());
+            }
+            blocked = blocked.or(trouble);
         }
-        health
+        blocked.map_or(health, Health::Blocked)
     }
 
     fn announce(&self, installation: &Installation, ids: &[ControllerId], before: &Health, now: &Health) {

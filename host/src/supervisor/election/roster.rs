@@ -42,10 +42,14 @@ impl Roster {
         if self.shards.len() == 1 {
             return self.holder(0).is_none_or(|holder| holder == us);
         }
+        // While one disagrees, those that have joined since are waiting, and would not take their share.
+        let all_are_admitted = self.dissenter().is_none();
         let leases = self.board.leases();
         let holders: Vec<Option<&str>> = self.shards.iter().map(|name| leases.get(name)?.live_holder()).collect();
         let replicas = leases.iter().filter(|(name, seen)| self.is_replica(name) && !seen.deleted && self.agrees(seen));
-        let others = replicas.filter_map(|(_, seen)| seen.live_holder()).filter(|replica| *replica != us);
+        let others = replicas
+            .filter_map(|(_, seen)| seen.live_holder())
+            .filter(|replica| *replica != us && (all_are_admitted || holders.contains(&Some(replica))));
         balance(&holders, &others.chain([us]).collect::<Vec<_>>())[shard] == Some(us)
     }
 
