@@ -1,0 +1,207 @@
+"""The MyApp controller on kopf. Its arguments are the namespaces to work in.
+
+It uses indices and event handlers. kopf's create and update handlers would store their progress in
+annotations, which costs writes that the other sides do not make.
+"""
+
+import asyncio
+import collections
+import datetime
+import itertools
+import json
+import os
+import ssl
+import sys
+from base64 import b64decode
+from pathlib import Path
+from typing import Any
+
+import aiohttp
+import kopf
+
+Json = dict[str, Any]
+Key = tuple[str, str]
+
+APPS = ("myapp.mycompany.com", "v1", "myapps")
+DATABASES = ("acme.io", "v1alpha1", "databases")
+DEPLOYMENTS = ("apps", "v1", "deployments")
+SERVICES = ("", "v1", "services")
+WORKERS = 8
+PORT = 5678
+
+# The newest state that a watch or a reply has shown, by plural.
+known: dict[str, dict[Key, Json]] = collections.defaultdict(dict)
+busy: set[Key] = set()
+woken: set[Key] = set()
+workers = asyncio.Semaphore(WORKERS)
+progress = itertools.count(1)
+
+
+def remember(plural: str, body: Json) -> Json:
+    metadata = {name: value for name, value in body["metadata"].items() if name != "managedFields"}
+    key = (metadata["namespace"], metadata["name"])
+    held = known[plural].get(key)
+    if not held or int(held["metadata"]["resourceVersion"]) < int(metadata["resourceVersion"]):
+        known[plural][key] = {**body, "metadata": metadata}
+    return known[plural][key]
+
+
+def covers(live: Any, intent: Any) -> bool:
+    """Whether every field that we set is as we would set it."""
+    if isinstance(intent, dict):
+        return isinstance(live, dict) and all(covers(live.get(k), v) for k, v in intent.items())
+    if isinstance(intent, list):
+        return (
+            isinstance(live, list) and len(live) == len(intent) and all(map(covers, live, intent))
+        )
+    return bool(live == intent)
+
+
+async def apply(
+    api: aiohttp.ClientSession, resource: tuple[str, str, str], key: Key, intent: Json
+) -> Json:
+    group, version, plural = resource
+    live = known[plural].get(key)
+    if live and covers(live, {k: v for k, v in intent.items() if k not in ("apiVersion", "kind")}):
+        return live
+    root = f"/apis/{group}" if group else "/api"
+    part = "/status" if "status" in intent else ""
+    async with api.patch(
+        f"{root}/{version}/namespaces/{key[0]}/{plural}/{key[1]}{part}?fieldManager=kopf&force=true",
+        data=json.dumps(intent),
+        headers={"Content-Type": "application/apply-patch+yaml"},
+    ) as reply:
+        return remember(plural, await reply.json())
+
+
+def children(app: Json) -> tuple[Json, Json]:
+    name, uid = app["metadata"]["name"], app["metadata"]["uid"]
+    labels = {"app.kubernetes.io/name": "myapp", "app.kubernetes.io/instance": name}
+    owner = {"apiVersion": "myapp.mycompany.com/v1", "kind": "MyApp", "name": name, "uid": uid}
+    metadata = {"name": name, "labels": labels, "ownerReferences": [{**owner, "controller": True}]}
+    container = {
+        "name": "web",
+        "image": "hashicorp/http-echo:1.0.0",
+        "args": [f"-listen=:{PORT}", "-text=" + app["spec"]["message"].replace("$", "$$")],
+        "ports": [{"containerPort": PORT}],
+    }
+    deployment = {
+        "replicas": app["spec"]["replicas"],
+        "selector": {"matchLabels": labels},
+        "template": {"metadata": {"labels": labels}, "spec": {"containers": [container]}},
+    }
+    service = {"selector": labels, "ports": [{"port": 80, "targetPort": PORT}]}
+    return (
+        {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": deployment},
+        {"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": service},
+    )
+
+
+def ready_condition(body: Json) -> Json:
+    conditions = body.get("status", {}).get("conditions", [])
+    return next((condition for condition in conditions if condition["type"] == "Ready"), {})
+
+
+def status_of(app: Json, is_ready: bool, reason: str, message: str) -> Json:
+    held, observed = ready_condition(app), {"observedGeneration": app["metadata"]["generation"]}
+    condition = {"type": "Ready", "status": str(is_ready), "reason": reason, "message": message}
+    if held.get("status") == condition["status"]:
+        since = held["lastTransitionTime"]
+    else:
+        since = datetime.datetime.now(datetime.UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return {**observed, "conditions": [{**condition, **observed, "lastTransitionTime": since}]}
+
+
+async def converge(api: aiohttp.ClientSession, key: Key, app: Json) -> Json:
+    if name := app["spec"].get("database"):
+        database = known["databases"].get((key[0], name), {})
+        if ready_condition(database).get("status") != "True":
+            message = f"Database {name} is missing or not Ready"
+            return status_of(app, False, "WaitingForDatabase", message)
+    deployment, service = children(app)
+    deployment = await apply(api, DEPLOYMENTS, key, deployment)
+    await apply(api, SERVICES, key, service)
+    seen, wanted = deployment.get("status", {}), app["spec"]["replicas"]
+    ready = seen.get("readyReplicas", 0)
+    is_ready = (
+        seen.get("observedGeneration") == deployment["metadata"]["generation"]
+        and seen.get("updatedReplicas") == seen.get("replicas")
+        and ready >= wanted
+    )
+    reason = "Available" if is_ready else "Progressing"
+    message = f"{ready} of {wanted} Pods are ready"
+    return {**status_of(app, is_ready, reason, message), "readyReplicas": ready}
+
+
+async def reconcile(api: aiohttp.ClientSession, key: Key) -> None:
+    """kopf serialises the events of one object, but not those of an owner and its children."""
+    woken.add(key)
+    if key in busy:
+        return
+    busy.add(key)
+    try:
+        while key in woken:
+            async with workers:
+                woken.discard(key)
+                app = known["myapps"].get(key)
+                if not app or "deletionTimestamp" in app["metadata"]:
+                    return
+                status = await converge(api, key, app)
+                kind = {"apiVersion": "myapp.mycompany.com/v1", "kind": "MyApp"}
+                await apply(api, APPS, key, {**kind, "status": status})
+            if (count := next(progress)) % 10 == 0:
+                print(json.dumps({"progress": count}), file=sys.stderr)
+    finally:
+        busy.discard(key)
+
+
+async def index(resource: kopf.Resource, body: kopf.Body, **_: Any) -> None:
+    """As an index, this has seen every object of every kind before any event handler runs."""
+    remember(resource.plural, dict(body))
+
+
+async def on_event(
+    resource: kopf.Resource, event: kopf.RawEvent, memo: kopf.Memo, **_: Any
+) -> None:
+    metadata: Any = event["object"]["metadata"]
+    namespace, name = key = (metadata["namespace"], metadata["name"])
+    if event["type"] == "DELETED":
+        known[resource.plural].pop(key, None)
+    if resource.plural == "myapps":
+        await reconcile(memo.api, key)
+    elif event["type"] is None:
+        return  # The first list: each MyApp has an event of its own.
+    elif resource.plural == "databases":
+        users = [k for k, app in known["myapps"].items() if app["spec"].get("database") == name]
+        await asyncio.gather(*(reconcile(memo.api, k) for k in users if k[0] == namespace))
+    else:
+        for owner in metadata.get("ownerReferences", []):
+            if owner["kind"] == "MyApp":
+                await reconcile(memo.api, (namespace, owner["name"]))
+
+
+async def main() -> None:
+    for resource in (APPS, DATABASES, DEPLOYMENTS, SERVICES):
+        kopf.index(*resource, id=resource[2])(index)  # type: ignore[arg-type]
+        kopf.on.event(*resource, id=resource[2])(on_event)  # type: ignore[arg-type]
+    kopf.on.login()(kopf.login_with_kubeconfig)
+    kopf.configure(quiet=True)
+    settings = kopf.OperatorSettings()
+    settings.posting.enabled = False
+
+    # kopf has no client for a handler's own requests. The benchmark's kubeconfig is JSON.
+    config = json.loads(Path(os.environ["KUBECONFIG"]).read_text())
+    cluster, user = config["clusters"][0]["cluster"], config["users"][0]["user"]
+    authority = b64decode(cluster["certificate-authority-data"]).decode()
+    async with aiohttp.ClientSession(
+        cluster["server"],
+        connector=aiohttp.TCPConnector(ssl=ssl.create_default_context(cadata=authority)),
+        headers={"Authorization": f"Bearer {user['token']}"},
+        raise_for_status=True,
+    ) as api:
+        memo = kopf.Memo(api=api)
+        await kopf.operator(standalone=True, namespaces=sys.argv[1:], settings=settings, memo=memo)
+
+
+if __name__ == "__main__":
+    asyncio.run(main())
