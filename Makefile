@@ -5,7 +5,7 @@ LANGUAGES := go python ts
 # Black-box tests mostly wait, so more of them run at once than there are cores.
 TEST_THREADS ?= 6
 
-.PHONY: demo test build install lint bench host modules tools
+.PHONY: demo test build install lint bench bench-publish host modules tools
 # Builds share the cores and cargo's lock, and gain nothing from running side by side.
 .NOTPARALLEL:
 
@@ -26,8 +26,13 @@ lint: tools rust-guest-lint $(LANGUAGES:%=%-lint)
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets -- -D warnings
 
-bench: build
-	TRIMTAB_BIN=$(CURDIR)/target/release/trimtab cargo bench --workspace --bench bench --profile dev -- $(ONLY)
+BENCH := cargo bench --workspace --bench bench --profile dev --
+# It also takes QUICK, SCALE and SIDES: see docs/performance.md.
+bench: build peers
+	ulimit -n "$$(ulimit -Hn)" && TRIMTAB_BIN=$(CURDIR)/target/release/trimtab $(BENCH) $(ONLY)
+
+bench-publish:
+	$(BENCH) --publish
 
 # Always with --workspace: one package alone has other features, and would build wasmtime again.
 host:

@@ -1,33 +1,57 @@
-//! `make bench`: measures the release binary on a real API server. `ONLY="run idle"` picks benchmarks.
+//! `make bench`: measures the release binary and its peers on a real API server. docs/performance.md is the guide.
 //!
-//! It prints each figure beside its goal. A missed goal is a finding and no error; a benchmark whose
-//! work did not happen as it claims panics.
+//! A missed goal is a finding and no error; a benchmark whose work did not happen as it claims panics.
 
-mod cache;
-mod measure;
-mod runs;
-mod tenants;
+mod report;
+mod rows;
+mod support;
 
-const BENCHMARKS: [(&str, fn()); 5] = [
-    ("run", runs::a_run_that_changes_nothing),
-    ("idle", runs::the_idle_host),
-    ("list", cache::a_selective_list),
-    ("fairness", tenants::a_good_tenant_beside_ten_bad_ones),
-    ("swap", tenants::a_swap_to_a_compiled_module),
-];
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::process::ExitCode;
+use std::time::Instant;
 
-fn main() {
+use report::Results;
+use rows::BENCHMARKS;
+use support::{Bench, Settings};
+
+fn main() -> ExitCode {
     // Cargo passes `--bench`.
-    let wanted: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    let names = BENCHMARKS.map(|(name, _)| name);
+    let arguments: Vec<String> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
+    let outcome = if arguments == ["--publish"] { report::publish() } else { measure(&arguments) };
+    outcome.map_or_else(
+        |error| {
+            eprintln!("{error:#}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+fn measure(wanted: &[String]) -> anyhow::Result<()> {
+    let names: Vec<&str> = BENCHMARKS.iter().map(|(name, _)| *name).collect();
     if let Some(unknown) = wanted.iter().find(|name| !names.contains(&name.as_str())) {
-        eprintln!("there is no benchmark {unknown:?}; there are: {}", names.join(", "));
-        std::process::exit(2);
+        anyhow::bail!("there is no benchmark {unknown:?}; there are: {}", names.join(", "));
     }
-    println!("{:<64} {:>12} {:>21} {:>12}", "", "measured", "range", "goal");
-    for (name, benchmark) in BENCHMARKS {
-        if wanted.is_empty() || wanted.iter().any(|wanted| wanted == name) {
-            benchmark();
+    let bench = Bench::new(Settings::from_env()?);
+    let folder = report::folder(bench.settings.is_full());
+    let mut failed = Vec::new();
+    for (name, benchmark) in BENCHMARKS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|w| w == name))
+    {
+        println!("== {name}");
+        let began = Instant::now();
+        let outcome = catch_unwind(AssertUnwindSafe(|| benchmark(&bench)));
+        let figures = bench.figures.take();
+        match outcome {
+            Ok(()) => Results::record(&folder, name, figures)?,
+            Err(_) => failed.push(*name),
         }
+        println!("   {name} took {:.0?}", began.elapsed());
     }
+    println!("The results and their charts are in {}", folder.display());
+    anyhow::ensure!(
+        failed.is_empty(),
+        "these benchmarks failed, and their figures were not kept: {}",
+        failed.join(" ")
+    );
+    Ok(())
 }

@@ -9,7 +9,10 @@ use trimtab_tests::prelude::*;
 use trimtab_tests::serve::{Manifests, Platform};
 use trimtab_tests::{Match, eventually, module, repository, text};
 
-use crate::measure::{create_all, report};
+use crate::report::Figure;
+use crate::support::Bench;
+use crate::support::measure::in_parallel;
+use crate::support::side::Side;
 
 const HOGS: usize = 10;
 const KEYS_OF_A_HOG: usize = 100;
@@ -17,7 +20,7 @@ const CHANGES: usize = 300;
 const SWAPS: usize = 10;
 
 /// Both ends are timed at a proxy: when the event passes to the host, and when the write comes from it.
-pub fn a_good_tenant_beside_ten_bad_ones() {
+pub fn a_good_tenant_beside_ten_bad_ones(bench: &Bench) {
     let platform = Platform::install();
     let (cluster, proxy) = (platform.cluster(), Proxy::start(platform.cluster()));
     let good = cluster.namespace();
@@ -50,10 +53,11 @@ pub fn a_good_tenant_beside_ten_bad_ones() {
     let flood = json!({"op": "get", "apiVersion": "v1", "kind": "ConfigMap", "name": "x", "options": {"live": true}, "repeat": 1_000_000});
     let hogs: Vec<_> = (0..HOGS).map(|_| cluster.namespace()).collect();
     for hog in &hogs {
-        create_all(hog, KEYS_OF_A_HOG, |n| match n % 2 {
+        let key = |n: usize| match n % 2 {
             0 => probe::scripted(&format!("spin-{n}"), json!([{"op": "spin"}])),
             _ => probe::scripted(&format!("flood-{n}"), json!([flood])),
-        });
+        };
+        in_parallel(KEYS_OF_A_HOG, |n| _ = hog.create(key(n)));
     }
     let greedy = quiet(json!([])).controller("workers", json!(64));
     let handlers: Vec<_> = hogs.iter().map(|hog| Manifests::probe(hog, &greedy, &[]).start()).collect();
@@ -66,15 +70,18 @@ pub fn a_good_tenant_beside_ten_bad_ones() {
     eventually("every hog to be running, with a full queue", || handlers.iter().all(|handler| is_busy(handler.id())));
 
     delays.lock().clear();
-    (0..CHANGES).for_each(|n| change(&format!("change-{n}")));
+    bench.announce("a good tenant", Side::Trimtab, &host);
+    (0..bench.scaled(CHANGES)).for_each(|n| change(&format!("change-{n}")));
     assert!(handlers.iter().all(|handler| is_busy(handler.id())), "a hog let up");
     let delays: Vec<f64> = delays.lock().values().copied().collect();
-    report("event to write beside ten bad tenants, p50", delays.clone(), 0.5, 100.0, "ms");
-    report("event to write beside ten bad tenants, p99", delays, 0.99, 100.0, "ms");
+    for (name, quantile) in [("p50", 0.5), ("p99", 0.99)] {
+        let name = format!("event to write beside ten bad tenants, {name}");
+        bench.report(Figure::quantile(name, "ms", delays.clone(), quantile).at_most(100.0));
+    }
 }
 
 /// From sending the Handler's change until a run of the new module, which comes from the cache on disk, has logged.
-pub fn a_swap_to_a_compiled_module() {
+pub fn a_swap_to_a_compiled_module(bench: &Bench) {
     let platform = Platform::install();
     let wasm = std::fs::read(module("pod-logger")).unwrap();
     platform.put_file("pod-logger.wasm", &wasm);
@@ -98,7 +105,9 @@ pub fn a_swap_to_a_compiled_module() {
     (0..2).for_each(|n| _ = swap(n));
     let lists = || host.audit(Match::verb("list")).len();
     let before = lists();
-    let samples = (0..SWAPS).map(swap).collect();
-    report("swap to a compiled module, until its first run", samples, 0.5, 100.0, "ms");
-    report("lists sent during those swaps", vec![(lists() - before) as f64], 0.5, 1.0, "");
+    bench.announce("swaps", Side::Trimtab, &host);
+    bench.report(
+        Figure::new("swap to a compiled module, until its first run", "ms", (0..SWAPS).map(swap)).at_most(100.0),
+    );
+    bench.report(Figure::new("lists sent during those swaps", "", [(lists() - before) as f64]).at_most(0.0));
 }
