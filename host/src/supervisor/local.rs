@@ -68,7 +68,8 @@ impl Local {
         let image: Image = name.parse().map_err(|why: String| anyhow!(why))?;
         let mut session = registries.user_session(image.clone());
         let artifact = session.resolve().await?;
-        session.verify(&artifact, &registries.trust).await?;
+        let keys = self.handler.as_ref().map(HandlerSpec::public_keys).transpose()?.unwrap_or_default();
+        session.verify(&artifact, &registries.trust.clone().and("spec.signature", keys)).await?;
         Ok((session.download(&artifact).await?, Some(image.pinned(&artifact.digest))))
     }
 

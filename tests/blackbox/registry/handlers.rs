@@ -124,6 +124,30 @@ fn a_tag_stays_on_its_digest_unless_the_handler_asks_for_rechecks() {
 }
 
 #[test]
+fn a_standby_takes_over_with_the_digest_that_the_leader_found() {
+    let (registry, platform) = (Registry::start(), vacant());
+    let (first, ns) = (registry.push("probe:1", "first"), registry.customer(&platform));
+    let held =
+        json!({"holderIdentity": "another", "leaseDurationSeconds": 3600, "renewTime": "2020-01-01T00:00:00.000000Z"});
+    ns.create(
+        json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": "trimtab"}, "spec": held}),
+    );
+    platform.account().grant_in(ns.name(), &[rule("coordination.k8s.io", "leases", "*")]);
+    let standby = registry.serve(&platform).args(["--leader-elect", "--leader-election-namespace", ns.name()]).start();
+    let handler = manifests(&ns, private(&registry.image("probe:1"))).apply();
+    standby.wait_for_log(&format!("pulling {first}"));
+
+    let second = registry.push("probe:1", "second");
+    let leader = registry.serve(&platform).start();
+    running(&handler, &second);
+    standby.wait_for_log(&format!("pulling {second}"));
+    leader.kill();
+    ns.delete("Lease", "trimtab");
+    works(&ns);
+    assert_eq!(handler.get()["status"]["image"], second);
+}
+
+#[test]
 fn a_registry_is_left_alone_as_long_as_it_asks_and_one_that_hangs_takes_no_turn_to_load() {
     let registry = Mock::start(|asked| match asked.target.split('/').nth(2).unwrap() {
         "busy" => status(429, "retry-after: 3600"),

@@ -41,6 +41,12 @@ fn in_both_formats_only_a_signature_of_that_digest_by_that_key_counts() {
         assert_contains(&refused.failure(), &[INVALID]);
     }
 
+    let handler = json!({"apiVersion": "trimtab.dev/v1", "kind": "Handler", "spec": {"signature": {"publicKeys": [registry.read("vendor.pub")]}}});
+    registry.file("handler.json", handler.to_string());
+    let render =
+        ["render", &format!("oci://{}", registry.image("bundle:1")), "--handler", "handler.json", "-f", "handler.json"];
+    assert_contains(&registry.trimtab(&render).failure(), &["by a key of spec.signature"]);
+
     let attested = registry.push("attested:1", "a");
     registry.cosign_offline("vendor", &["attest", &attested, "--predicate", "probe.json", "--type", "custom"]);
     assert_contains(&inspect(&attested).failure(), &[MISSING]);
@@ -86,9 +92,7 @@ fn the_hosts_keys_and_the_handlers_both_hold_and_for_the_last_good_module_too() 
     assert_eq!(signature, json!({"publicKeys": [vendor]}));
 
     let platform = vacant();
-    let serve = |key: &str| {
-        registry.serve(&platform).args(["--signature-key", &registry.path(key), "--log-level", "debug"]).start()
-    };
+    let serve = |key: &str| registry.serve(&platform).args(["--signature-key", &registry.path(key)]).start();
     let (host, ns) = (serve("platform.pub"), registry.customer(&platform));
     let module = json!({"image": unsigned, "pullSecret": "regcred"});
     let handler = manifests(&ns, module).spec(json!({"signature": signature})).apply();

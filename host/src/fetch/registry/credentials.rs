@@ -68,7 +68,7 @@ impl Credentials {
             Origin::Nobody => Ok(None),
             Origin::Secret(_, entry) => Ok(decode(entry)),
             Origin::Docker => {
-                let server = if image.registry() == "docker.io" { HUB } else { image.registry() }.to_owned();
+                let server = if image.is_on_docker_hub() { HUB } else { image.registry() }.to_owned();
                 blocking(move || from_docker(&server)).await?
             }
         }

@@ -1,20 +1,26 @@
 //! The names of artifacts, and patterns that cover them.
+//!
+//! Docker's grammar, by hand: `oci-client` compiles a regular expression of megabytes for it, which admits non-ASCII tags.
 
 use std::fmt;
 use std::str::FromStr;
 
-use oci_client::Reference;
 use trimtab_core::access::Endpoint;
 use trimtab_core::text::clip;
 
 /// What marks a module in a registry, where a file could stand too.
 pub const SCHEME: &str = "oci://";
 
+const HUB: &str = "docker.io";
+
 /// `REGISTRY/REPOSITORY`, with a tag, a digest or both. The digest counts if there is one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Image {
-    reference: Reference,
-    registry: Endpoint,
+    registry: String,
+    endpoint: Endpoint,
+    repository: String,
+    tag: Option<String>,
+    digest: Option<String>,
 }
 
 pub(super) fn is_digest(text: &str) -> bool {
@@ -23,69 +29,99 @@ pub(super) fn is_digest(text: &str) -> bool {
 }
 
 /// Docker Hub goes by three names.
-fn registry(authority: &str) -> Result<Endpoint, String> {
-    let is_hub = matches!(authority, "index.docker.io" | "registry-1.docker.io");
-    if is_hub { "docker.io" } else { authority }.parse()
+fn canonical(registry: &str) -> &str {
+    if matches!(registry, "index.docker.io" | "registry-1.docker.io") { HUB } else { registry }
+}
+
+fn is_path(path: &str) -> bool {
+    let is_edge = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
+    let is_segment = |segment: &str| {
+        segment.starts_with(is_edge)
+            && segment.ends_with(is_edge)
+            && segment.chars().all(|c| is_edge(c) || "._-".contains(c))
+    };
+    path.len() <= 255 && path.split('/').all(is_segment)
+}
+
+fn is_tag(tag: &str) -> bool {
+    let is_word = |c: char| c.is_ascii_alphanumeric() || c == '_';
+    tag.len() <= 128 && tag.starts_with(is_word) && tag.chars().all(|c| is_word(c) || ".-".contains(c))
 }
 
 impl FromStr for Image {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let invalid = |why: &dyn fmt::Display| {
+        let invalid = |part: &str| {
             let text = clip(text, 200);
             format!(
-                "{text:?} is not an image ({why}). Write it like registry.example.com/team/myapp:1.0, in lower case"
+                "the {part} in {text:?} is not valid. Write it like registry.example.com/team/myapp:1.0, in lower case"
             )
         };
-        if !text.is_ascii() {
-            return Err(invalid(&"it is not ASCII"));
+        let name = text.strip_prefix(SCHEME).unwrap_or(text);
+        let (name, digest) = name.split_once('@').map_or((name, None), |(name, digest)| (name, Some(digest)));
+        let tagged = name.rsplit_once(':').filter(|(_, tag)| !tag.contains('/'));
+        let (name, tag) = tagged.map_or((name, digest.is_none().then_some("latest")), |(name, tag)| (name, Some(tag)));
+        let located = name.split_once('/').filter(|(first, _)| first.contains(['.', ':']) || *first == "localhost");
+        let (registry, path) = located.map_or((HUB, name), |(registry, path)| (canonical(registry), path));
+        let endpoint = registry.parse().ok().filter(|_| !registry.contains('*')).ok_or_else(|| invalid("registry"))?;
+        let parts = [
+            ("SHA-256 digest", digest.is_none_or(is_digest)),
+            ("repository", is_path(path)),
+            ("tag", tag.is_none_or(is_tag)),
+        ];
+        if let Some((part, _)) = parts.into_iter().find(|(_, is_valid)| !is_valid) {
+            return Err(invalid(part));
         }
-        let reference: Reference = text.strip_prefix(SCHEME).unwrap_or(text).parse().map_err(|why| invalid(&why))?;
-        if reference.digest().is_some_and(|digest| !is_digest(digest)) {
-            return Err(invalid(&"its digest is not a SHA-256"));
-        }
-        Ok(Self { registry: registry(reference.registry()).map_err(|why| invalid(&why))?, reference })
+        let repository = if registry == HUB && !path.contains('/') { format!("library/{path}") } else { path.into() };
+        Ok(Self {
+            registry: registry.into(),
+            endpoint,
+            repository,
+            tag: tag.map(Into::into),
+            digest: digest.map(Into::into),
+        })
     }
 }
 
 impl fmt::Display for Image {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.reference.fmt(f)
+        write!(f, "{}/{}", self.registry, self.repository)?;
+        self.tag.iter().try_for_each(|tag| write!(f, ":{tag}"))?;
+        self.digest.iter().try_for_each(|digest| write!(f, "@{digest}"))
     }
 }
 
 impl Image {
-    /// As it was written.
     pub fn registry(&self) -> &str {
-        self.reference.registry()
+        &self.registry
     }
 
+    pub(super) fn is_on_docker_hub(&self) -> bool {
+        self.registry == HUB
+    }
+
+    /// Where the registry listens.
     pub(super) fn authority(&self) -> &str {
-        self.reference.resolve_registry()
+        if self.is_on_docker_hub() { "registry-1.docker.io" } else { &self.registry }
     }
 
     pub fn repository(&self) -> &str {
-        self.reference.repository()
+        &self.repository
     }
 
     pub fn digest(&self) -> Option<&str> {
-        self.reference.digest()
+        self.digest.as_deref()
     }
 
     /// What the registry is asked for.
     pub(super) fn version(&self) -> &str {
-        self.digest().or(self.reference.tag()).unwrap_or("latest")
+        self.digest().or(self.tag.as_deref()).unwrap_or_default()
     }
 
     /// The same name and tag, held to this digest.
     pub fn pinned(&self, digest: &str) -> Self {
-        let (registry, repository) = (self.registry().into(), self.repository().into());
-        let reference = match self.reference.tag() {
-            Some(tag) => Reference::with_tag_and_digest(registry, repository, tag.into(), digest.into()),
-            None => Reference::with_digest(registry, repository, digest.into()),
-        };
-        Self { reference, registry: self.registry.clone() }
+        Self { digest: Some(digest.into()), ..self.clone() }
     }
 }
 
@@ -102,19 +138,18 @@ impl FromStr for Prefix {
     fn from_str(text: &str) -> Result<Self, String> {
         let text = text.strip_prefix(SCHEME).unwrap_or(text);
         let (authority, path) = text.split_once('/').unwrap_or((text, ""));
-        if text.contains("://")
-            || !path.bytes().all(|b| matches!(b, b'a'..=b'z' | b'0'..=b'9' | b'.' | b'_' | b'-' | b'/'))
-        {
+        let path = path.trim_end_matches('/');
+        if text.contains("://") || !(path.is_empty() || is_path(path)) {
             return Err("write it like registry.example.com or registry.example.com:5000/team".into());
         }
-        Ok(Self { registry: registry(authority)?, path: path.trim_end_matches('/').into() })
+        Ok(Self { registry: canonical(authority).parse()?, path: path.into() })
     }
 }
 
 impl Prefix {
     pub(super) fn covers(&self, image: &Image) -> bool {
         let rest = image.repository().strip_prefix(&self.path);
-        self.registry.covers(&image.registry)
+        self.registry.covers(&image.endpoint)
             && rest.is_some_and(|rest| self.path.is_empty() || rest.is_empty() || rest.starts_with('/'))
     }
 
@@ -137,6 +172,20 @@ mod tests {
             ["a.example/team-b/app", "a.example:5000/team/app", "a.example.org/team/app", "b.example/a.example/team"]
         {
             assert!(!covers("a.example/team", image), "{image}");
+        }
+    }
+
+    #[test]
+    fn a_short_name_is_completed_as_docker_does() {
+        let digest = format!("sha256:{}", "a".repeat(64));
+        for (short, full) in [
+            ("app", "docker.io/library/app:latest"),
+            ("oci://index.docker.io/team/app:1", "docker.io/team/app:1"),
+            ("localhost/app", "localhost/app:latest"),
+            ("[::1]:5000/a/b_c", "[::1]:5000/a/b_c:latest"),
+            (&format!("host:5000/app@{digest}"), &format!("host:5000/app@{digest}")),
+        ] {
+            assert_eq!(short.parse::<Image>().unwrap().to_string(), full);
         }
     }
 

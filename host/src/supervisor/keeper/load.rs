@@ -92,9 +92,11 @@ impl Load {
         {
             match self.load(Goal { recipe: &last.recipe, known: None, exactly: Some(last) }, &mut contact).await {
                 Ok(Attempt { trouble: None, good, .. }) => attempt.good = good,
-                Ok(Attempt { trouble: Some(error), .. }) | Err(error) => {
-                    tracing::debug!(tenant = &*self.tenant(), "cannot load the last good module: {error}");
+                // Tries at a registry are paced, so these lines are too.
+                Ok(Attempt { trouble: Some(error), .. }) | Err(error) if contact.asked => {
+                    tracing::warn!(tenant = &*self.tenant(), "cannot load the last good module: {error}");
                 }
+                Ok(_) | Err(_) => {}
             }
         }
         attempt.pacing = self.pacing;
