@@ -6,7 +6,7 @@ use clap_complete::Shell;
 
 use super::{Cli, print};
 
-/// Each is shown by the command that it runs.
+/// Each is shown by the command that it runs, and fits a line of 80 columns.
 const EXAMPLES: &[&str] = &[
     "trimtab new hello --kind Greeting --group example.com",
     "trimtab new labeller --kind Pod --lang go",
@@ -17,15 +17,15 @@ const EXAMPLES: &[&str] = &[
     "trimtab run myapp.wasm -n team-a",
     "trimtab run oci://registry.example.com/myapp:1.0 -A --dry-run",
     "trimtab serve --leader-elect --module-dir /modules",
-    "trimtab serve --allow-registry registry.example.com/vendor --require-digest --signature-key cosign.pub",
+    "trimtab serve --allow-registry example.com/vendor --signature-key cosign.pub",
     "trimtab inspect myapp.wasm",
-    "trimtab inspect oci://registry.example.com/myapp:1.0 oci://registry.example.com/myapp:2.0",
+    "trimtab inspect oci://example.com/myapp:1.0 oci://example.com/myapp:2.0",
     "trimtab push myapp.wasm oci://registry.example.com/myapp:1.0",
-    "trimtab manifests oci://registry.example.com/myapp:1.0 -n team-a --pull-secret regcred | kubectl apply -f -",
-    "trimtab manifests myapp.wasm -n team-a --config-map myapp-module | kubectl apply --server-side -f -",
-    "trimtab install --image registry.example.com/trimtab:0.1.0 | kubectl apply -f -",
-    "trimtab release myapps.myapp.mycompany.com --finalizer myapp.mycompany.com/cleanup -n team-a --yes",
-    "trimtab completions bash > ~/.local/share/bash-completion/completions/trimtab",
+    "trimtab manifests oci://example.com/myapp:1.0 -n team-a --pull-secret regcred",
+    "trimtab manifests myapp.wasm -n team-a | kubectl apply -f -",
+    "trimtab install --image example.com/trimtab:0.1.0 | kubectl apply -f -",
+    "trimtab release myapps.example.com --finalizer example.com/cleanup -n team-a",
+    "trimtab completions bash > /etc/bash_completion.d/trimtab",
     "trimtab completions fish > ~/.config/fish/completions/trimtab.fish",
 ];
 
@@ -59,8 +59,8 @@ mod tests {
 
     #[test]
     fn every_visible_command_shows_an_example_and_every_example_parses() {
-        for subcommand in command().get_subcommands_mut().filter(|command| !command.is_hide_set()) {
-            let help = subcommand.render_help().to_string();
+        for subcommand in command().get_subcommands().filter(|command| !command.is_hide_set()) {
+            let help = subcommand.clone().term_width(80).render_help().to_string();
             assert!(examples_of(subcommand).next().is_some(), "add an example of {}", subcommand.get_name());
             assert!(examples_of(subcommand).all(|example| help.contains(example)), "{help}");
         }
