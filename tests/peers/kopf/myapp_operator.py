@@ -182,8 +182,8 @@ async def on_event(
 
 async def main() -> None:
     for resource in (APPS, DATABASES, DEPLOYMENTS, SERVICES):
-        kopf.index(*resource, id=resource[2])(index)  # type: ignore[arg-type]
-        kopf.on.event(*resource, id=resource[2])(on_event)  # type: ignore[arg-type]
+        kopf.index(*resource, id=resource[2])(index)
+        kopf.on.event(*resource, id=resource[2])(on_event)
     kopf.on.login()(kopf.login_with_kubeconfig)
     kopf.configure(quiet=True)
     settings = kopf.OperatorSettings()
