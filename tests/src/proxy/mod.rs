@@ -1,9 +1,13 @@
 //! A loopback proxy between a host and the API server, which records requests and injects faults.
 
+mod fault;
 mod parse;
+mod relay;
 mod serve;
+mod storm;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -11,45 +15,10 @@ use serde_json::Value;
 use tokio::sync::watch;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+pub use fault::Fault;
+pub use storm::Storm;
+
 use crate::{Cluster, Match, Request, eventually, runtime};
-
-type Rewrite = Arc<dyn Fn(&mut Value) + Send + Sync>;
-
-/// What to do to a request. "Hold" lasts until the [`Rule`] is released or dropped.
-#[derive(Clone)]
-pub enum Fault {
-    /// The API server gets it on release, even if the host has given up or died by then.
-    HoldRequest,
-    /// The API server acts at once.
-    HoldReply,
-    DelayReply(Duration),
-    /// Closes the connection. The API server never gets it.
-    DropRequest,
-    /// Closes the connection once the API server has acted.
-    DropReply,
-    /// Answers with a Status of this code and reason, in the API server's place.
-    Refuse(u16, &'static str),
-    /// Answers 200 with this body, in the API server's place.
-    Answer(Value),
-    /// Answers a watch as the API server does when the version is too old: 200, then an event with 410.
-    Expire,
-    /// See [`Fault::rewrite_request`].
-    RewriteRequest(Rewrite),
-    /// See [`Fault::rewrite_reply`].
-    RewriteReply(Rewrite),
-}
-
-impl Fault {
-    /// Changes a request's JSON body.
-    pub fn rewrite_request(change: impl Fn(&mut Value) + Send + Sync + 'static) -> Self {
-        Self::RewriteRequest(Arc::new(change))
-    }
-
-    /// Changes a reply's JSON body, or each event of a watch.
-    pub fn rewrite_reply(change: impl Fn(&mut Value) + Send + Sync + 'static) -> Self {
-        Self::RewriteReply(Arc::new(change))
-    }
-}
 
 /// Give it to a host with [`Launch::via`](crate::Launch::via). The host's token passes through.
 #[derive(Clone)]
@@ -95,6 +64,11 @@ impl Trap {
             caught.push(request.clone());
         }
         catches
+    }
+
+    /// Sleeps, but no longer than the fault is in force.
+    async fn delay(&self, time: Duration) {
+        self.released.run_until_cancelled(tokio::time::sleep(time)).await;
     }
 }
 
@@ -156,6 +130,12 @@ impl Proxy {
         self.times(1, filter, fault)
     }
 
+    /// Does this to one later request that matches, counting from 1.
+    pub fn nth(&self, place: usize, filter: Match, fault: Fault) -> Rule {
+        let seen = AtomicUsize::new(0);
+        self.once(filter.and(move |_| seen.fetch_add(1, Ordering::Relaxed) + 1 == place), fault)
+    }
+
     pub fn times(&self, count: usize, filter: Match, fault: Fault) -> Rule {
         let rule = Rule::new(filter, count);
         self.shared.faults.lock().push((rule.0.clone(), fault));
@@ -170,14 +150,26 @@ impl Proxy {
         rule
     }
 
+    /// Nothing passes, either way, until release. Then all that was sent meanwhile arrives, however late.
+    pub fn partition(&self) -> Rule {
+        let rule = Rule::new(Match::any(), usize::MAX);
+        self.shared.faults.lock().insert(0, (rule.0.clone(), Fault::HoldRequest));
+        self.shared.holds.lock().push(rule.0.clone());
+        rule
+    }
+
     /// The open watches of this resource stay open, but never pass another byte. New ones work.
     pub fn silence_watches(&self, resource: &str) {
-        self.order(resource, Flow::Silenced);
+        self.order(&Match::verb("watch").resource(resource), Flow::Silenced);
     }
 
     /// Breaks the connections of the open watches of this resource. Held events are lost.
     pub fn cut_watches(&self, resource: &str) {
-        self.order(resource, Flow::Cut);
+        self.order(&Match::verb("watch").resource(resource), Flow::Cut);
+    }
+
+    pub fn cut_all_watches(&self) {
+        self.order(&Match::verb("watch"), Flow::Cut);
     }
 
     /// The requests so far that match, in order of arrival.
@@ -205,8 +197,7 @@ impl Proxy {
         })
     }
 
-    fn order(&self, resource: &str, flow: Flow) {
-        let watches = Match::verb("watch").resource(resource);
+    fn order(&self, watches: &Match, flow: Flow) {
         for exchange in self.shared.exchanges.lock().iter() {
             if watches.matches(&exchange.request.lock()) {
                 exchange.flow.send_replace(flow);
