@@ -16,6 +16,7 @@ pub mod probe;
 pub mod proxy;
 mod request;
 pub mod serve;
+pub mod trend;
 mod wait;
 
 pub use account::{Account, rule};
