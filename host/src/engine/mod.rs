@@ -263,10 +263,17 @@ impl Engine {
         })
     }
 
-    /// Changes the state, and has the dispatcher look at it again.
+    /// Changes the state, and has the dispatcher look at it if that gave it anything to do: waking a thread is dear.
     fn change<T>(&self, change: impl FnOnce(&mut Locked, Instant) -> T) -> T {
-        let result = change(&mut self.locked.lock(), Instant::now());
-        self.work.notify_one();
+        let mut locked = self.locked.lock();
+        let before = locked.state.next_deadline();
+        let result = change(&mut locked, Instant::now());
+        let is_sooner = locked.state.next_deadline().is_some_and(|due| before.is_none_or(|before| due < before));
+        let has_work = is_sooner || locked.state.has_ready();
+        drop(locked);
+        if has_work {
+            self.work.notify_one();
+        }
         result
     }
 }

@@ -252,13 +252,8 @@ impl Engine {
         if std::mem::take(outage) {
             tracing::info!("watching {target} again");
         }
-        let observe = |object, deleted| {
-            let woke = self.locked.lock().state.observe(stream, object, deleted, Instant::now())?;
-            if woke {
-                self.work.notify_one();
-            }
-            Ok(())
-        };
+        let observe =
+            |object, deleted| self.change(|locked, now| locked.state.observe(stream, object, deleted, now).map(drop));
         let ended = watch::follow(api, target, version, self.settings.watch_timeout, observe).await;
         progress.watch_refused = ended.as_ref().is_err_and(|failure| failure.code == 403);
         ended

@@ -121,6 +121,10 @@ impl Scheduler {
         self.deadlines.first().map(|(due, _)| *due)
     }
 
+    pub fn has_ready(&self) -> bool {
+        !self.turns.is_empty()
+    }
+
     /// Nothing runs and nothing is ready, though timers may be set.
     pub fn is_idle(&self) -> bool {
         self.slots.used() == 0 && self.turns.is_empty()

@@ -139,6 +139,11 @@ impl State {
         self.scheduler.next_deadline()
     }
 
+    /// Whether a key may be able to start now.
+    pub fn has_ready(&self) -> bool {
+        self.scheduler.has_ready()
+    }
+
     /// Nothing runs and nothing is ready, though timers may be set.
     pub fn is_idle(&self) -> bool {
         self.scheduler.is_idle()
