@@ -1,4 +1,6 @@
 //! The host's own installation. Its account can read no Secret and write no workload.
+//!
+//! The chart in `deploy/chart` makes the same objects, and a test holds the two equal.
 
 use serde_json::{Value, json};
 use trimtab_core::access::Rule;
@@ -6,9 +8,16 @@ use trimtab_core::access::Rule;
 use super::{HOST_ACCOUNT, events_rule, grant, object};
 use crate::cluster::Account;
 
+const NAME: &str = "trimtab";
+/// The image's user and group.
+const USER: u32 = 65532;
+const CACHE_DIR: &str = "/var/cache/trimtab";
+
 pub struct HostOptions<'a> {
     pub namespace: &'a str,
     pub image: &'a str,
+    pub shards: u16,
+    pub handler_selector: Option<&'a str>,
 }
 
 /// The CRD as its file has it, which keeps its order and its folded descriptions.
@@ -16,10 +25,40 @@ pub fn handler_crd() -> &'static str {
     include_str!("handler-crd.yaml")
 }
 
-/// All but the CRD.
-pub fn host(HostOptions { namespace, image }: &HostOptions<'_>) -> Vec<Value> {
-    let account = Account { namespace: namespace.to_string(), name: HOST_ACCOUNT.into() };
-    let handlers = [
+/// All but the CRD. Cluster-wide names end in the namespace, so that hosts can be installed side by side.
+pub fn host(options: &HostOptions<'_>) -> Vec<Value> {
+    let namespace = options.namespace;
+    let mut home = object("v1", "Namespace", None, namespace, json!({}));
+    home["metadata"]["labels"]["pod-security.kubernetes.io/enforce"] = "restricted".into();
+
+    let port = json!({"name": "metrics", "port": 8080, "targetPort": "metrics"});
+    let service = json!({"selector": pod_labels(), "ports": [port]});
+    let budget = json!({
+        "selector": {"matchLabels": pod_labels()},
+        "maxUnavailable": 1,
+        "unhealthyPodEvictionPolicy": "AlwaysAllow",
+    });
+    let mut objects = access(namespace);
+    objects.extend([
+        object("v1", "Service", Some(namespace), "trimtab-metrics", json!({"spec": service})),
+        object("apps/v1", "Deployment", Some(namespace), NAME, json!({"spec": deployment(options)})),
+        object("policy/v1", "PodDisruptionBudget", Some(namespace), NAME, json!({"spec": budget})),
+    ]);
+    for object in &mut objects {
+        json_patch::merge(&mut object["metadata"]["labels"], &pod_labels());
+    }
+    objects.insert(0, home);
+    objects
+}
+
+fn pod_labels() -> Value {
+    json!({"app.kubernetes.io/name": NAME})
+}
+
+/// The host's account and rights, and the role that its scrapers need.
+fn access(namespace: &str) -> Vec<Value> {
+    let account = Account { namespace: namespace.into(), name: HOST_ACCOUNT.into() };
+    let everywhere = [
         Rule::new("trimtab.dev", "handlers", &["list", "watch"]),
         Rule::new("trimtab.dev", "handlers/status", &["patch"]),
         events_rule(),
@@ -28,43 +67,69 @@ pub fn host(HostOptions { namespace, image }: &HostOptions<'_>) -> Vec<Value> {
         Rule::new("authorization.k8s.io", "subjectaccessreviews", &["create"]),
     ];
     // One for each shard and each replica, whose names are not known here.
-    let lease = [Rule::new("coordination.k8s.io", "leases", &["get", "list", "watch", "create", "update", "delete"])];
-    let mut objects = vec![
-        object("v1", "Namespace", None, namespace, json!({})),
-        object("v1", "ServiceAccount", Some(namespace), HOST_ACCOUNT, json!({})),
-    ];
-    objects.extend(grant(None, &format!("trimtab-host:{namespace}"), &handlers, &account));
-    objects.extend(grant(Some(namespace), "trimtab-host", &lease, &account));
-    objects.push(object("apps/v1", "Deployment", Some(namespace), "trimtab", json!({"spec": deployment(image)})));
+    let leases = [Rule::new("coordination.k8s.io", "leases", &["get", "list", "watch", "create", "update", "delete"])];
+    let reader = json!({"rules": [{"nonResourceURLs": ["/metrics"], "verbs": ["get"]}]});
+    let reader_name = format!("trimtab-metrics-reader:{namespace}");
+
+    let mut objects = vec![object("v1", "ServiceAccount", Some(namespace), HOST_ACCOUNT, json!({}))];
+    objects.extend(grant(None, &format!("trimtab-host:{namespace}"), &everywhere, &account));
+    objects.extend(grant(Some(namespace), "trimtab-host", &leases, &account));
+    objects.push(object("rbac.authorization.k8s.io/v1", "ClusterRole", None, &reader_name, reader));
     objects
 }
 
-fn deployment(image: &str) -> Value {
-    let labels = json!({"app.kubernetes.io/name": "trimtab"});
+fn arguments(options: &HostOptions<'_>) -> Vec<String> {
+    let fixed = [
+        "serve",
+        "--leader-elect",
+        "--log-format=json",
+        "--metrics-bind-address=:8080",
+        "--health-probe-bind-address=:8081",
+        &format!("--cache-dir={CACHE_DIR}"),
+        "--module-dir=/modules",
+        "--metrics-secure",
+    ];
+    let shards = (options.shards > 1).then(|| format!("--shards={}", options.shards));
+    let selector = options.handler_selector.map(|selector| format!("--handler-selector={selector}"));
+    fixed.into_iter().map(String::from).chain(shards).chain(selector).collect()
+}
+
+fn deployment(options: &HostOptions<'_>) -> Value {
     let probe = |path: &str| json!({"httpGet": {"path": path, "port": "health"}, "timeoutSeconds": 5});
     let container = json!({
-        "name": "trimtab",
-        "image": image,
-        "args": [
-            "serve", "--leader-elect", "--log-format=json", "--metrics-bind-address=:8080",
-            "--health-probe-bind-address=:8081", "--cache-dir=/var/cache/trimtab", "--module-dir=/modules",
-        ],
+        "name": NAME,
+        "image": options.image,
+        "args": arguments(options),
         "ports": [{"name": "metrics", "containerPort": 8080}, {"name": "health", "containerPort": 8081}],
         "livenessProbe": probe("/healthz"),
         "readinessProbe": probe("/readyz"),
         "resources": {"requests": {"cpu": "100m", "memory": "256Mi"}},
         "securityContext": {"allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true, "capabilities": {"drop": ["ALL"]}},
-        "volumeMounts": [{"name": "cache", "mountPath": "/var/cache/trimtab"}],
+        "volumeMounts": [{"name": "cache", "mountPath": CACHE_DIR}],
+    });
+    let spread = json!({
+        "maxSkew": 1,
+        "topologyKey": "kubernetes.io/hostname",
+        "whenUnsatisfiable": "ScheduleAnyway",
+        "labelSelector": {"matchLabels": pod_labels()},
     });
     json!({
         "replicas": 2,
-        "selector": {"matchLabels": labels},
+        "selector": {"matchLabels": pod_labels()},
         "template": {
-            "metadata": {"labels": labels},
+            "metadata": {"labels": pod_labels()},
             "spec": {
                 "serviceAccountName": HOST_ACCOUNT,
+                // A Service's variables would share their prefix with the host's own.
+                "enableServiceLinks": false,
+                // Longer than --drain-timeout, so that the Leases are released.
                 "terminationGracePeriodSeconds": 40,
-                "securityContext": {"runAsNonRoot": true, "runAsUser": 65532, "seccompProfile": {"type": "RuntimeDefault"}},
+                "securityContext": {
+                    "runAsNonRoot": true, "runAsUser": USER, "runAsGroup": USER, "fsGroup": USER,
+                    "seccompProfile": {"type": "RuntimeDefault"},
+                },
+                "nodeSelector": {"kubernetes.io/os": "linux"},
+                "topologySpreadConstraints": [spread],
                 "containers": [container],
                 "volumes": [{"name": "cache", "emptyDir": {}}],
             },

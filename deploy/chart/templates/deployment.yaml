@@ -1,0 +1,88 @@
+{{- $trust := include "trimtab.trust" . }}
+{{- $annotations := deepCopy .Values.podAnnotations }}
+{{- /* The host reads these files once, so a change must replace the Pods. */}}
+{{- if $trust }}{{ $_ := set $annotations "checksum/trust" (sha256sum $trust) }}{{ end -}}
+apiVersion: apps/v1
+kind: Deployment
+{{ include "trimtab.metadata" (dict "root" . "name" "trimtab") }}
+spec:
+  replicas: {{ .Values.replicas }}
+  selector:
+    matchLabels:
+      {{- include "trimtab.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- merge (include "trimtab.selector" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+      {{- with $annotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: trimtab
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: {{ .Values.terminationGracePeriodSeconds }}
+      securityContext:
+        {{- toYaml .Values.podSecurityContext | nindent 8 }}
+      {{- range $field := list "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" "topologySpreadConstraints" }}
+      {{- with get $.Values $field }}
+      {{- dict $field . | toYaml | nindent 6 }}
+      {{- end }}
+      {{- end }}
+      containers:
+        - name: trimtab
+          image: {{ include "trimtab.image" . | quote }}
+          {{- with .Values.image.pullPolicy }}
+          imagePullPolicy: {{ . }}
+          {{- end }}
+          args:
+            {{- include "trimtab.args" . | nindent 12 }}
+          {{- with .Values.extraEnv }}
+          env:
+            {{- toYaml . | nindent 12 }}
+          {{- end }}
+          ports:
+            - {name: metrics, containerPort: 8080}
+            - {name: health, containerPort: 8081}
+          livenessProbe:
+            httpGet: {path: /healthz, port: health}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: health}
+            timeoutSeconds: 5
+          resources:
+            {{- toYaml .Values.resources | nindent 12 }}
+          securityContext:
+            {{- toYaml .Values.securityContext | nindent 12 }}
+          volumeMounts:
+            - {name: cache, mountPath: /var/cache/trimtab}
+            {{- if .Values.modules.volume }}
+            - {name: modules, mountPath: /modules, readOnly: true}
+            {{- end }}
+            {{- if $trust }}
+            - {name: trust, mountPath: /etc/trimtab/trust, readOnly: true}
+            {{- end }}
+            {{- if .Values.metrics.certificateSecret }}
+            - {name: metrics-certificate, mountPath: /etc/trimtab/metrics, readOnly: true}
+            {{- end }}
+            {{- with .Values.extraVolumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+      volumes:
+        - name: cache
+          {{- .Values.cacheVolume | default (dict "emptyDir" dict) | toYaml | nindent 10 }}
+        {{- with .Values.modules.volume }}
+        - name: modules
+          {{- toYaml . | nindent 10 }}
+        {{- end }}
+        {{- if $trust }}
+        - name: trust
+          configMap: {name: trimtab-trust}
+        {{- end }}
+        {{- with .Values.metrics.certificateSecret }}
+        - name: metrics-certificate
+          secret: {secretName: {{ . | quote }}}
+        {{- end }}
+        {{- with .Values.extraVolumes }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}

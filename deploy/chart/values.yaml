@@ -1,0 +1,128 @@
+# With these values the chart makes what `trimtab install` prints, but for the Namespace.
+# Names are fixed, because tenants grant rights to the account `trimtab`: install one release in a namespace.
+
+image:
+  # Where you pushed the image of deploy/Containerfile.
+  repository: localhost/trimtab
+  # By default the chart's appVersion.
+  tag: ""
+  # sha256:..., which wins over the tag.
+  digest: ""
+  pullPolicy: ""
+imagePullSecrets: []
+
+crds:
+  # Install and upgrade the Handler CRD, unless it is there and not this release's. An uninstall leaves it.
+  install: true
+
+replicas: 2
+# Handlers are spread over this many Leases, which the replicas share evenly. With 1, one replica does all the work.
+shards: 1
+# Run only the Handlers that match this label selector, such as `pool=batch` or `!pool`.
+handlerSelector: ""
+logLevel: info
+
+modules:
+  # The registries that Handlers may pull from, such as registry.example.com/modules. With none, any.
+  allowedRegistries: []
+  # The private ranges that registries may be in, such as 10.0.0.0/8.
+  registryNetworks: []
+  # Refuse a Handler whose image has no digest.
+  requireDigest: false
+  # Cosign public keys in PEM, by a name of your choice. With any, only signed modules run: no files or ConfigMaps.
+  # With Helm: --set-file modules.signatureKeys.vendor=cosign.pub
+  signatureKeys: {}
+  # PEM certificates that pulls trust, beside the system's.
+  registryCABundle: ""
+  # The source of a volume for the files that Handlers name, such as {persistentVolumeClaim: {claimName: modules}}.
+  volume: {}
+
+egress:
+  # Where modules may send HTTP requests, such as vault.example.com or "*.example.com:8443".
+  allow: []
+  # The private ranges that those names may resolve to, such as 10.0.0.0/8.
+  networks: []
+
+# The source of the volume for compiled code. By default an emptyDir.
+cacheVolume: {}
+
+metrics:
+  # Serve over TLS, and only to those whom RBAC allows to get /metrics.
+  secure: true
+  # A Secret with tls.crt and tls.key for trimtab-metrics.NAMESPACE.svc, and ca.crt for the ServiceMonitor.
+  # Without one, the certificate is self-signed and the ServiceMonitor does not check it.
+  certificateSecret: ""
+  # ServiceAccounts that may scrape, such as {namespace: monitoring, name: prometheus}.
+  readers: []
+
+# These two need the Prometheus Operator's CRDs.
+serviceMonitor:
+  enabled: false
+  labels: {}
+  interval: 30s
+prometheusRule:
+  enabled: false
+  labels: {}
+
+# A ConfigMap for Grafana's sidecar. One dashboard shows every release, so enable it in only one.
+dashboard:
+  enabled: false
+  labels:
+    grafana_dashboard: "1"
+
+networkPolicy:
+  enabled: false
+  # The peers that may reach the metrics port. With none, nobody may.
+  metricsFrom:
+    - namespaceSelector:
+        matchLabels:
+          kubernetes.io/metadata.name: monitoring
+  # Egress rules. With none, egress is open. They must cover DNS, the API server, registries and `egress.allow`.
+  egress: []
+
+podDisruptionBudget:
+  enabled: true
+  maxUnavailable: 1
+
+# A memory limit needs bounds to match: see values-bounded.yaml.
+resources:
+  requests:
+    cpu: 100m
+    memory: 256Mi
+
+# Where the platform picks the user, as OpenShift does, set the three IDs to null.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  seccompProfile:
+    type: RuntimeDefault
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+
+# Keep it above --drain-timeout, which is 30s.
+terminationGracePeriodSeconds: 40
+priorityClassName: ""
+nodeSelector:
+  kubernetes.io/os: linux
+tolerations: []
+affinity: {}
+topologySpreadConstraints:
+  - maxSkew: 1
+    topologyKey: kubernetes.io/hostname
+    whenUnsatisfiable: ScheduleAnyway
+    labelSelector:
+      matchLabels:
+        app.kubernetes.io/name: trimtab
+podLabels: {}
+podAnnotations: {}
+
+# More flags of `trimtab serve`, such as --max-memory=256Mi.
+extraArgs: []
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
