@@ -180,6 +180,7 @@ mod tests {
             ("", "crds", json!([crd("items")]), "unknown field \"items\""),
             ("", "rules", json!([{"apiGroups": [""], "resources": ["Pod"], "verbs": ["get"]}]), "rules[0]: \"Pod\""),
             ("", "egress", json!([{"host": "https://a.io"}]), "egress[0]"),
+            ("", "egress", json!([{"host": "?".repeat(5000)}]), "…\" is not a host"),
             ("/controllers/0", "wrokers", json!(1), "unknown field `wrokers`"),
             ("/controllers/0", "workers", json!(-1), "controllers[0].workers"),
             ("/controllers/0", "resync", json!("often"), "resync"),

@@ -7,7 +7,7 @@ use std::str::FromStr;
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 
-use crate::text::is_dns_name;
+use crate::text::{clip, is_dns_name};
 use crate::{Error, Result, reason};
 
 /// A name, an address, `*.suffix` or `*`, and a port.
@@ -34,7 +34,8 @@ impl Endpoint {
     pub fn validate(&self) -> Result<(), String> {
         let name = self.host.strip_prefix("*.").unwrap_or(&self.host);
         if self.host != "*" && !is_dns_name(name) && self.host.parse::<IpAddr>().is_err() {
-            return Err(format!("{:?} is not a host: write a lower-case name, an address or *.example.com", self.host));
+            let shown = clip(&self.host, 80);
+            return Err(format!("{shown:?} is not a host: write a lower-case name, an address or *.example.com"));
         }
         if self.port == ANY_PORT { Err("a port is from 1 to 65535".into()) } else { Ok(()) }
     }

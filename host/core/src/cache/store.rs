@@ -106,16 +106,20 @@ impl Store {
             let is_stale = self.is_buried(&object) || self.is_superseded(&object);
             return if is_stale { None } else { self.set(name, Some(object.into())) };
         }
-        if let Some(grave) = self.graves.get_mut(&name) {
-            grave.uids.retain(|uid| uid != object.uid());
-            if grave.uids.is_empty() && grave.floor <= self.version {
-                self.graves.remove(&name);
-            }
-        }
         if self.objects.get(&name)?.version() > object.version() {
             return None;
         }
         self.set(name, None)
+    }
+
+    /// The watch will say no more of this object, so it need not be hidden any longer.
+    pub fn unbury(&mut self, object: &Object) {
+        if let Some(grave) = self.graves.get_mut(object.name()) {
+            grave.uids.retain(|uid| uid != object.uid());
+            if grave.uids.is_empty() && grave.floor <= self.version {
+                self.graves.remove(object.name());
+            }
+        }
     }
 
     /// A reply to a write or to a live read. `belongs` is false if the watch's selector leaves it out.
@@ -157,7 +161,9 @@ impl Store {
                 Some(held) if ahead(held) => {}
                 // The list's may be packed.
                 Some(held) if held.equals(&object) => drop(self.objects.insert(name, object)),
-                _ if self.graves.contains_key(&name) && self.is_buried(&object.open()) => {}
+                _ if self.graves.contains_key(&name) && self.is_buried(&object.open()) => {
+                    changes.extend(self.set(name, None))
+                }
                 _ => changes.extend(self.set(name, Some(object))),
             }
         }

@@ -27,6 +27,14 @@ fn a_relist_reports_only_what_differs_even_at_the_same_version() {
 }
 
 #[test]
+fn a_relist_that_holds_a_buried_object_does_not_keep_its_older_namesake() {
+    let mut store = Store::default();
+    store.replace(listing([thing("a", 1, 1, "red")]), 1);
+    store.bury(&Name::new("ns", "a"), &["3"], Instant::now());
+    assert_eq!((store.replace(listing([thing("a", 3, 3, "red")]), 3).len(), store.len()), (1, 0));
+}
+
+#[test]
 fn a_restored_cluster_replaces_what_seemed_newer() {
     let mut store = Store::default();
     store.replace(listing([thing("a", 1, 90, "new"), thing("b", 2, 95, "new")]), 100);

@@ -156,6 +156,25 @@ impl Stream {
         self.health.is_ok() || self.listing
     }
 
+    pub fn observe(&mut self, object: Arc<Object>, deleted: bool, wakes: &mut Wakes) {
+        match self.store.observe(object.clone(), deleted) {
+            Some(change) => self.publish(&change, wakes),
+            None if deleted
+                || self.store.held(object.name()).is_some_and(|held| held.version() == object.version()) => {}
+            // The store never shows this state, but a live list may have.
+            None => {
+                let wake = Wake::Changed { object: object.name().id(&self.target.resource), stamp: object.stamp() };
+                for user in self.users.values().filter(|user| user.access.is_ok()) {
+                    user.subscribers.followers(&object, |key| wakes.push((key.clone(), wake)));
+                }
+            }
+        }
+        // Under a selector it may only have left, and come back before its real end.
+        if deleted && self.target.labels.is_empty() {
+            self.store.unbury(&object);
+        }
+    }
+
     pub fn publish(&self, change: &Change, wakes: &mut Wakes) {
         let Some(subject) = change.new.as_ref().or(change.old.as_ref()).map(Held::open) else { return };
         let wake = Wake::Changed {

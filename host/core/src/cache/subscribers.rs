@@ -40,7 +40,7 @@ fn bucket(namespace: Option<&str>, anchor: Option<(&Path, &str)>) -> u64 {
 pub enum Interest {
     Object(Name),
     List(Arc<Query>),
-    /// The watch could not be read: wake when it can.
+    /// The watch could not be read, or its next list may skip what the key has seen: wake after that list.
     Recovery,
 }
 
@@ -191,6 +191,22 @@ impl Subscribers {
                 }
             }
         }
+    }
+
+    /// Like `affected`, for those of the keys that also wait for the next list.
+    pub fn followers(&self, object: &Object, mut visit: impl FnMut(&Key)) {
+        if !self.waiting.is_empty() {
+            self.affected(&View::new(object), &mut Told::default(), |key| {
+                if self.waiting.contains(key) {
+                    visit(key)
+                }
+            });
+        }
+    }
+
+    /// Visits the keys that have read this object by its name.
+    pub fn naming(&self, name: &Name, mut visit: impl FnMut(&Key)) {
+        self.objects.get(name).inspect(|keys| keys.each(&mut visit));
     }
 
     /// Visits every key that holds an answer.

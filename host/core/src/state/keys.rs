@@ -7,7 +7,7 @@ use std::time::Instant;
 use super::State;
 use crate::cache::{Candidates, Held, Interest, Query, Store, Unreadable};
 use crate::json::fingerprint;
-use crate::schedule::{Ending, Outcome, Ticket};
+use crate::schedule::{Ending, Outcome, Ticket, Wake};
 use crate::write::Records;
 use crate::{ControllerId, Error, HandlerId, Key, Object, StreamId};
 
@@ -112,12 +112,39 @@ impl State {
 
     /// Subscribes as `list` does, for a caller that takes its answer from elsewhere.
     pub fn follow(&mut self, reader: Reader<'_>, stream: StreamId, query: &Query, now: Instant) -> Read<()> {
-        self.read(reader, stream, now, |user| user.subscribers.interest_in(query), |_| ())
+        let followed = self.read(reader, stream, now, |user| user.subscribers.interest_in(query), |_| ())?;
+        // That answer may hold an object that comes and goes between two lists, which then do not differ.
+        if let Some(key) = reader.key.filter(|_| followed.is_ok()) {
+            self.subscribe(key, stream, Interest::Recovery)?;
+        }
+        Ok(followed)
+    }
+
+    /// A reply has shown `object` to one of the handler's keys. If the store lacks it even so, no change will tell of its end.
+    pub(super) fn mind_unseen(&mut self, handler: HandlerId, id: StreamId, object: &Object, now: Instant) {
+        let Some(stream) = self.streams.get(&id).filter(|stream| stream.store.held(object.name()).is_none()) else {
+            return;
+        };
+        let Some(user) = stream.users.get(&handler).filter(|user| user.access.is_ok()) else { return };
+        let (mut keys, is_gone) = (Vec::new(), stream.takes_writes());
+        user.subscribers.naming(object.name(), |key| keys.push(key.clone()));
+        let wake = Wake::Changed {
+            object: object.name().id(&stream.target.resource),
+            stamp: Object::deletion_stamp(object.uid()),
+        };
+        for key in keys {
+            if is_gone {
+                self.scheduler.wake(&key, wake, now);
+            } else {
+                // Past the bound on subscriptions, the resync must do.
+                _ = self.subscribe(&key, id, Interest::Recovery);
+            }
+        }
     }
 
     /// For a change that came before the key could subscribe to it.
     pub fn wake(&mut self, key: &Key, now: Instant) {
-        self.scheduler.wake(key, crate::schedule::Wake::Urgent, now);
+        self.scheduler.wake(key, Wake::Urgent, now);
     }
 
     /// The key's primary as the cache has it now, if its handler may still see it.

@@ -195,11 +195,7 @@ impl State {
 
     /// A watch event. Returns whether it woke a key, or that the watch has outgrown its bound.
     pub fn observe(&mut self, id: StreamId, object: Arc<Object>, deleted: bool, now: Instant) -> Result<bool> {
-        let woke = self.change(id, now, |stream, wakes| {
-            if let Some(change) = stream.store.observe(object, deleted) {
-                stream.publish(&change, wakes);
-            }
-        });
+        let woke = self.change(id, now, |stream, wakes| stream.observe(object, deleted, wakes));
         self.check_size(id).map(|()| woke)
     }
 
@@ -217,7 +213,11 @@ impl State {
     /// if one that `writer` reads cannot take it, being of another API version.
     pub fn overlay(&mut self, writer: HandlerId, resource: &Resource, object: &Arc<Object>, now: Instant) -> bool {
         let mut whole = object.version() != 0;
-        for id in self.covering(resource, object.name()) {
+        let watching: Vec<StreamId> = self.watching(resource, object.name()).collect();
+        for &id in &watching {
+            if !self.streams.get(&id).is_some_and(Stream::takes_writes) {
+                continue;
+            }
             self.change(id, now, |stream, wakes| {
                 if stream.target.resource.api_version != resource.api_version {
                     whole &= !stream.users.contains_key(&writer);
@@ -234,6 +234,9 @@ impl State {
             if resource.is_secret() {
                 self.keep_body(id, writer, object);
             }
+        }
+        if whole {
+            watching.into_iter().for_each(|id| self.mind_unseen(writer, id, object, now));
         }
         whole
     }
@@ -282,11 +285,14 @@ impl State {
         })
     }
 
-    fn covering(&self, resource: &Resource, name: &Name) -> Vec<StreamId> {
+    fn watching(&self, resource: &Resource, name: &Name) -> impl Iterator<Item = StreamId> {
         let namespaces = [None].into_iter().chain(name.namespace().map(Some));
         let families = namespaces.filter_map(|namespace| self.streams_of.get(&family(resource, namespace)));
-        let covering = families.flat_map(HashMap::values).copied();
-        covering.filter(|id| self.streams.get(id).is_some_and(Stream::takes_writes)).collect()
+        families.flat_map(HashMap::values).copied()
+    }
+
+    fn covering(&self, resource: &Resource, name: &Name) -> Vec<StreamId> {
+        self.watching(resource, name).filter(|id| self.streams.get(id).is_some_and(Stream::takes_writes)).collect()
     }
 
     fn change(&mut self, id: StreamId, now: Instant, change: impl FnOnce(&mut Stream, &mut Wakes)) -> bool {

@@ -202,3 +202,47 @@ fn at_rest_every_key_has_seen_the_last_answer() {
         }
     });
 }
+
+#[test]
+fn a_key_runs_again_if_an_object_that_only_a_reply_showed_it_has_come_and_gone() {
+    for relist_is_first in [true, false] {
+        let mut rig = Rig::new(1);
+        let (stream, now) = (rig.others, rig.now);
+        rig.drain_getting(|_| "x", DONE);
+        rig.state.interrupt(stream, false);
+        if relist_is_first {
+            rig.state.replace(stream, Listing::default(), 3, now);
+        }
+        rig.state.overlay(rig.handler, &others().resource, &thing("x", 2, 2, "red"), now);
+        rig.state.replace(stream, Listing::default(), 3, now);
+        assert_eq!(rig.drain_getting(|_| "x", DONE), ["0"]);
+    }
+}
+
+#[test]
+fn a_live_list_runs_again_if_the_cache_may_have_skipped_what_it_saw() {
+    let mut rig = Rig::new(1);
+    let (stream, now) = (rig.others, rig.now);
+    let follow = |state: &mut State, reader: Reader<'_>, _: &str| {
+        state.follow(reader, stream, &Query::default(), now).unwrap().unwrap();
+        DONE
+    };
+    rig.drain(follow);
+    rig.state.bury(&others().resource, &Name::new("ns", "x"), &["2"], now);
+    rig.state.observe(stream, thing("x", 2, 2, "red"), false, now).unwrap();
+    assert_eq!(rig.drain(follow), ["0"], "an event that was passed over");
+    rig.state.replace(stream, Listing::default(), 9, now);
+    assert_eq!(rig.drain(follow), ["0"], "a relist that differs in nothing");
+}
+
+#[test]
+fn a_deleted_object_stays_hidden_while_a_late_watch_sees_it_leave_the_selector_and_return() {
+    let Rig { mut state, handler, now, .. } = Rig::new(0);
+    let (red, name) = (Target { labels: "color=red".into(), ..others() }, Name::new("ns", "x"));
+    let stream = state.attach(handler, &red, false, now).unwrap().stream;
+    state.replace(stream, listing([thing("x", 1, 1, "red")]), 1, now);
+    state.bury(&red.resource, &name, &["1"], now);
+    state.observe(stream, thing("x", 1, 2, "red"), true, now).unwrap();
+    state.observe(stream, thing("x", 1, 3, "red"), false, now).unwrap();
+    assert!(state.get(Reader { handler, key: None }, stream, &name, now).unwrap().unwrap().is_none());
+}
