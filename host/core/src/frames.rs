@@ -77,7 +77,8 @@ impl Items {
                     self.envelope.keep(&data[from..=at])?;
                     self.in_array = true;
                 }
-                (b']', 2, true) => (self.in_array, from) = (false, at),
+                // The wrong bracket goes into the envelope, and spoils it.
+                (b']' | b'}', 2, true) => (self.in_array, from) = (false, at),
                 (b'{' | b'[', 2, true) => from = at,
                 (b'}' | b']', 3, true) => self.item.finish(&data[from..=at], &mut take)?,
                 _ => {}
@@ -152,6 +153,15 @@ mod tests {
             splitter.feed(&text.as_bytes()[..end], |_| Ok(())).unwrap();
             assert!(serde_json::from_slice::<Value>(splitter.envelope()).is_err(), "{end}");
         }
+    }
+
+    #[test]
+    fn an_array_that_ends_in_a_brace_has_no_valid_envelope() {
+        let mut splitter = Items::default();
+        for byte in br#"{"items":[{}}[]}"# {
+            splitter.feed(&[*byte], |_| Ok(())).unwrap();
+        }
+        assert_eq!(splitter.envelope(), br#"{"items":[}[]}"#);
     }
 
     #[test]
