@@ -1,0 +1,3 @@
+#![cfg_attr(not(test), no_main)]
+
+libfuzzer_sys::fuzz_target!(|data: &[u8]| trimtab_fuzz::watch_frames(data));
