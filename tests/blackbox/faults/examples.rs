@@ -21,7 +21,7 @@ impl Variant {
     }
 
     fn extra_replicas(self) -> u16 {
-        self.0 >> 1 & 1
+        (self.0 >> 1) & 1
     }
 
     /// A text that the spec hands down to children. It is also a valid image tag.

@@ -5,7 +5,6 @@ use trimtab_tests::prelude::*;
 
 use super::examples::{NAME, Variant};
 use super::scene::Scene;
-use super::seeds::OnFailure;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Step {
@@ -51,9 +50,11 @@ pub fn shuffled(rng: &mut Rng, moves: &[Move]) -> Vec<Step> {
     moves.concat()
 }
 
+/// If the test is failing, its steps are printed.
 pub struct Player<'a> {
     scene: &'a Scene,
     rng: Rng,
+    taken: Vec<Step>,
     pub host: Host,
     /// The last spec that was set.
     pub variant: Variant,
@@ -62,14 +63,14 @@ pub struct Player<'a> {
 impl<'a> Player<'a> {
     /// Starts a host, and creates the primary.
     pub fn new(scene: &'a Scene, mut rng: Rng) -> Self {
-        let player = Self { scene, variant: Variant(rng.u16(..4)), rng, host: scene.start() };
+        let player = Self { scene, variant: Variant(rng.u16(..4)), rng, taken: Vec::new(), host: scene.start() };
         scene.apply(player.variant);
         player
     }
 
     pub fn play(&mut self, steps: &[Step]) {
         for step in steps {
-            let _place = OnFailure(|| eprintln!("--- at {step:?} of {steps:?}"));
+            self.taken.push(*step);
             self.take(*step);
         }
     }
@@ -143,6 +144,14 @@ impl<'a> Player<'a> {
     fn meddle(&self, method: &str, child: &str, body: Value) {
         if let Err(refusal) = self.scene.home.request(method, &self.scene.path(child), &body) {
             assert_eq!(refusal.code, 404, "{}", refusal.message);
+        }
+    }
+}
+
+impl Drop for Player<'_> {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("--- the steps of {} so far: {:?}", self.scene.example.module, self.taken);
         }
     }
 }
