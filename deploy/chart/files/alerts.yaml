@@ -39,6 +39,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Watches keep falling silent, so changes reach controllers late.
+      - alert: TrimtabHandlerNotReady
+        expr: max by (namespace, handler) (trimtab_handler_condition{job="trimtab", type="Ready", status="False", reason!="Suspended"}) == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The Handler {{ $labels.handler }} does not run its spec.
       - alert: TrimtabRunsFailing
         expr: |
           sum by (namespace, handler, controller) (rate(controller_runtime_reconcile_errors_total{job="trimtab"}[30m]))

@@ -1,16 +1,12 @@
 //! `trimtab install`.
 
 use anyhow::Result;
-use trimtab_core::Selector;
 
 use super::manifests::label;
 use super::print;
+use super::serve::selector;
 use crate::manifests::{self, HOST_NAMESPACE, HostOptions};
 use crate::yaml;
-
-fn selector(text: &str) -> Result<String, String> {
-    Selector::parse(text, "").map(|_| text.into()).map_err(|error| error.message)
-}
 
 #[derive(clap::Args)]
 pub struct Install {

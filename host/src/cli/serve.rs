@@ -31,7 +31,7 @@ pub struct Serve {
     host: HostFlags,
 }
 
-fn selector(text: &str) -> trimtab_core::Result<String> {
+pub fn selector(text: &str) -> trimtab_core::Result<String> {
     trimtab_core::Selector::parse(text, "").map(|_| text.trim().into())
 }
 

@@ -17,6 +17,7 @@ use crate::cluster::watch::pause_after;
 use crate::cluster::{Api, ApiError, timestamp};
 use crate::engine::Program;
 use crate::fetch::{Image, PublicKey, Trust};
+use crate::telemetry::metrics::ConditionSeries;
 
 /// The shortest time between two writes, so that a guest cannot make the host flood the API server.
 const PACE: Duration = Duration::from_millis(500);
@@ -68,6 +69,7 @@ pub struct Publisher {
     /// The reply to the last write, until the watch has caught up with it.
     written: Option<Arc<Object>>,
     events: Recorder,
+    series: Vec<ConditionSeries>,
 }
 
 pub fn last_good(handler: &Object) -> Option<LastGood> {
@@ -129,7 +131,9 @@ impl Publisher {
         let mut news = Vec::new();
         let granted = report.lacks.as_deref().map(|lacks| ("Granted", granted_condition(lacks), "False"));
         let all = [("Ready", ready, "False"), ("Degraded", degraded, "True")].into_iter().chain(granted);
+        self.series.clear();
         for (kind, (status, reason, message), is_bad) in all {
+            self.series.push(ConditionSeries::new(&handler.name().to_string(), kind, status, &reason));
             let message = clip(&message, 8192).into_owned();
             let was = held.iter().find(|held| held["type"] == kind);
             let changed = was.is_none_or(|was| was["reason"] != reason || was["message"] != message);

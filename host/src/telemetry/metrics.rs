@@ -43,6 +43,10 @@ pub static LEADER: LazyLock<IntGaugeVec> = LazyLock::new(|| {
         &["name"],
     ))
 });
+static CONDITIONS: LazyLock<IntGaugeVec> = LazyLock::new(|| {
+    let options = Opts::new("trimtab_handler_condition", "1 for each condition of a Handler that this replica runs.");
+    register(IntGaugeVec::new(options, &["handler", "type", "status", "reason"]))
+});
 static RUNS: Counters = LazyLock::new(|| {
     counter("controller_runtime_reconcile_total", "Runs, by result.", &["controller", "handler", "result"])
 });
@@ -122,6 +126,23 @@ impl ControllerMetrics {
         for histograms in [&QUEUE_TIME, &WORK_TIME] {
             let _ = histograms.remove_label_values(&[controller, handler, controller]);
         }
+    }
+}
+
+/// The series of one condition of a Handler, for as long as this lives.
+pub struct ConditionSeries([String; 4]);
+
+impl ConditionSeries {
+    pub fn new(handler: &str, kind: &str, status: &str, reason: &str) -> Self {
+        let labels = [handler, kind, status, reason];
+        CONDITIONS.with_label_values(&labels).set(1);
+        Self(labels.map(Into::into))
+    }
+}
+
+impl Drop for ConditionSeries {
+    fn drop(&mut self) {
+        let _ = CONDITIONS.remove_label_values(&self.0);
     }
 }
 

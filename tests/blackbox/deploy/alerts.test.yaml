@@ -123,3 +123,15 @@ tests:
           - exp_labels: {severity: info, handler: a/h, controller: c}
             exp_annotations: {summary: "c in the Handler a/h keeps waking itself, or fights another writer."}
       - {eval_time: 65m, alertname: TrimtabChurn}
+
+  - name: a Handler that does not load, and one that is suspended
+    interval: 1m
+    input_series:
+      - {series: 'trimtab_handler_condition{job="trimtab", handler="a/x", type="Ready", status="False", reason="InvalidModule"}', values: 1x20}
+      - {series: 'trimtab_handler_condition{job="trimtab", handler="a/y", type="Ready", status="False", reason="Suspended"}', values: 1x20}
+    alert_rule_test:
+      - eval_time: 16m
+        alertname: TrimtabHandlerNotReady
+        exp_alerts:
+          - exp_labels: {severity: warning, handler: a/x}
+            exp_annotations: {summary: The Handler a/x does not run its spec.}

@@ -92,6 +92,10 @@ fn modules_that_cannot_be_had_stop_no_other_and_the_last_good_one_outlives_a_res
 
     good.0.wait_for("Running");
     good.0.change(json!({"module": {"file": "cut.wasm"}})).wait_for("InvalidModule");
+    let reasons = ["Running", "InvalidModule"].map(|reason| {
+        host.metrics().sum("trimtab_handler_condition", &[("handler", &good.0.id()), ("reason", reason)])
+    });
+    assert_eq!(reasons, [0.0, 1.0]);
     host.kill();
     works(&platform.serve().start(), "second");
     assert_contains(&good.0.wait_for("InvalidModule"), &["the last good module is still running"]);
