@@ -8,22 +8,25 @@ use super::bounds::{assert_paced, endless_live_reads, exceed, many, many_series,
 use super::support::{Tenant, step, vacant};
 
 #[test]
-fn a_tenant_past_its_share_of_memory_subscriptions_series_cache_or_log_lines_leaves_room() {
+fn a_tenant_past_its_share_of_memory_subscriptions_series_cache_watches_or_log_lines_leaves_room() {
     let platform = vacant();
     let flags = "--max-total-memory 64Mi --max-total-subscriptions 200 --max-total-metric-series 40 \
-        --max-total-cache-bytes 2Mi --max-total-log-rate 20";
+        --max-total-cache-bytes 2Mi --max-total-watches 16 --max-total-log-rate 20";
     let host = platform.serve().args(flags.split_whitespace()).start();
     let (greedy, good) = (Tenant::of(&platform, &host), Tenant::of(&platform, &host));
-    let manifests = greedy.manifests(&Probe::widgets().rule("", "secrets", "get list watch"));
+    let manifests = greedy.manifests(&Probe::widgets().rule("", "*", "get list watch"));
     let (handler, _good) =
         (manifests.spec(json!({"limits": {"cpuTime": "20s"}})).start(), good.start(&Probe::widgets()));
     store_much(&greedy);
     let modest = json!([{"op": "allocate", "mib": 4}, probe::get_config_map("map"), {"op": "count", "name": "good", "value": 1}]);
+    let kinds =
+        ["Service", "Pod", "ServiceAccount", "PodTemplate", "LimitRange", "ResourceQuota", "PersistentVolumeClaim"];
     for (script, flag) in [
         (json!([{"op": "allocate", "mib": 40}]), "--max-total-memory"),
         (many(probe::get_config_map("map-${/i}"), 150), "--max-total-subscriptions"),
         (many_series(50), "--max-total-metric-series"),
         (json!([step("list", "Secret", "")]), "--max-total-cache-bytes"),
+        (kinds.iter().map(|kind| step("get", kind, "none")).collect(), "--max-total-watches"),
         (many(json!({"op": "log", "message": "chatter"}), 1500), "--max-total-log-rate"),
     ] {
         exceed(&greedy, &handler, "greedy", script, flag);
