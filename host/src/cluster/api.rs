@@ -11,6 +11,7 @@ use trimtab_core::{Error, reason};
 
 use super::ApiError;
 use super::lease::Fence;
+use super::pace::Pace;
 use super::transport::{Query, Transport};
 
 /// The API server gives up after 60 s.
@@ -41,13 +42,15 @@ pub struct Api {
     transport: Arc<dyn Transport>,
     account: Option<Account>,
     fence: Option<Arc<Fence>>,
+    pace: Arc<Pace>,
+    is_urgent: bool,
     /// What the module declares, so that a refusal can name the whole missing rule.
     declared: Arc<[Rule]>,
 }
 
 impl Api {
     pub(super) fn new(transport: Arc<dyn Transport>) -> Self {
-        Self { transport, account: None, fence: None, declared: Arc::new([]) }
+        Self { transport, account: None, fence: None, pace: Arc::default(), is_urgent: false, declared: Arc::new([]) }
     }
 
     pub fn acting_as(&self, account: Option<Account>, declared: Vec<Rule>) -> Self {
@@ -57,6 +60,11 @@ impl Api {
     /// Starts no write while `fence` is closed.
     pub fn fenced(&self, fence: Option<Arc<Fence>>) -> Self {
         Self { fence, ..self.clone() }
+    }
+
+    /// An urgent request waits for no [turn](Pace), so its sender must have a bound of its own.
+    pub fn urgent(&self, is_urgent: bool) -> Self {
+        Self { is_urgent, ..self.clone() }
     }
 
     pub fn account(&self) -> Option<&Account> {
@@ -89,10 +97,15 @@ impl Api {
         let mut attempt = 0;
         loop {
             attempt += 1;
-            if is_write && self.fence.as_ref().is_some_and(|fence| !fence.is_open()) {
-                return Err(ApiError::unsent(Error::unavailable("this replica no longer holds the lease")));
-            }
-            let response = match self.transport.send(query, self.account.as_ref()).await {
+            let send = async {
+                if is_write && self.fence.as_ref().is_some_and(|fence| !fence.is_open()) {
+                    return Err(ApiError::unsent(Error::unavailable("this replica no longer holds the lease")));
+                }
+                Ok(self.transport.send(query, self.account.as_ref()).await)
+            };
+            let tenant = self.account.as_ref().map(|account| account.namespace.as_str());
+            let sent = if self.is_urgent { send.await } else { Box::pin(self.pace.in_turn(tenant, send)).await };
+            let response = match sent? {
                 Ok(response) if response.status().is_success() => return Ok(response),
                 Ok(response) => response,
                 // A pooled connection may have been closed under us.

@@ -41,7 +41,7 @@ impl Caller {
 impl Callers {
     pub fn new(api: &Api) -> Self {
         Self {
-            api: api.acting_as(None, Vec::new()).fenced(None),
+            api: api.acting_as(None, Vec::new()).fenced(None).urgent(true),
             verdicts: Mutex::default(),
             rates: [(); 2].map(|()| Mutex::new(Rate::new(RATE, RATE))),
         }

@@ -8,6 +8,7 @@ mod errors;
 pub mod events;
 pub mod lease;
 pub mod offline;
+mod pace;
 pub mod review;
 mod transport;
 pub mod watch;

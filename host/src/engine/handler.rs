@@ -112,7 +112,7 @@ impl Installation {
     pub fn new(engine: &Engine, handler: Arc<Handler>, plan: Plan, revoked: Arc<AtomicBool>) -> Self {
         let descriptor = &plan.program.descriptor;
         let declared = descriptor.rules.iter().chain(&descriptor.cluster_rules).cloned().collect();
-        let api = engine.api.acting_as(plan.access.account.clone(), declared);
+        let api = engine.api.acting_as(plan.access.account.clone(), declared).urgent(true);
         Self {
             serial: fastrand::u64(..),
             api: handler.shard.as_ref().map_or_else(|| api.clone(), |shard| api.fenced(Some(shard.fence.clone()))),

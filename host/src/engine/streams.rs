@@ -81,7 +81,7 @@ impl Engine {
         if attached.new_user && reviewed {
             let task = self.io.spawn(self.clone().review(
                 installation.handler.clone(),
-                installation.api.clone(),
+                installation.api.urgent(false),
                 stream,
                 target.clone(),
             ));
@@ -223,7 +223,7 @@ impl Engine {
                 if let Some(installation) =
                     locked.state.openers(stream).find_map(|handler| locked.installations.get(&handler))
                 {
-                    return (installation.handler.id, installation.api.clone());
+                    return (installation.handler.id, installation.api.urgent(false));
                 }
                 locked.state.interrupt(stream, false);
             }

@@ -57,7 +57,7 @@ struct Keepers {
 impl Serve {
     /// Runs for ever. `ready` turns true once the Handlers have been listed, whatever state they are in.
     pub async fn run(self, ready: Arc<AtomicBool>) {
-        let (api, period) = (self.loader.engine.api().clone(), self.watch_timeout);
+        let (api, period) = (self.loader.engine.api().urgent(true), self.watch_timeout);
         let target = Target { labels: self.selector.clone(), ..Target::new(handlers().clone(), None) };
         let mut keepers =
             Keepers { context: Arc::new(Context { serve: self, overlaps: Overlaps::default() }), all: BTreeMap::new() };

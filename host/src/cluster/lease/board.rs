@@ -65,7 +65,7 @@ impl Board {
     pub fn new(api: &Api, election: &Name, timing: Timing) -> Arc<Self> {
         let rule = Rule::new("coordination.k8s.io", "leases", &["get", "list", "watch", "create", "update", "delete"]);
         Arc::new(Self {
-            api: api.acting_as(None, vec![rule]),
+            api: api.acting_as(None, vec![rule]).urgent(true),
             timing,
             namespace: election.namespace().unwrap_or_default().into(),
             prefix: election.name().into(),
