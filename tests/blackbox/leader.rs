@@ -20,7 +20,7 @@ fn leads(host: &Host) -> f64 {
 /// Starts a host that finds the Lease taken.
 fn standby(launch: Launch) -> Host {
     let host = launch.spawn();
-    eventually("the standby to ask twice", || host.audit(Match::verb("get").resource("leases")).len() >= 2);
+    host.wait_for_log("waiting for the lease");
     host
 }
 
@@ -47,6 +47,18 @@ fn a_standby_does_nothing_until_the_leader_releases_the_lease() {
     next.first_run("w");
     assert_eq!(leads(&next), 1.0);
     assert_ne!(holder(&ns), first_holder);
+}
+
+#[test]
+fn an_account_that_may_not_watch_leases_polls_its_own() {
+    let ns = Namespace::fresh();
+    let account = ns.account("polling");
+    account.grant(&[rule("coordination.k8s.io", "leases", "get create update"), rule("*", "widgets", "*")]);
+    let launch = || candidate(&ns, &Probe::widgets(), "1h").account(&account);
+    let leader = launch().start();
+    let next = standby(launch());
+    leader.stop();
+    next.run_of(&ns.create(probe::widget("w")));
 }
 
 #[test]
