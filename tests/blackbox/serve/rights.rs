@@ -34,8 +34,10 @@ fn each_grant_and_the_revocation_take_effect_with_no_restart() {
     let watch = account.grant(&[rule("", "secrets", "list watch")]);
     handler.wait_for_no_problem();
     let gets = || tenant.audit(Match::verb("get").resource("secrets").impersonated(&handler.user())).len();
-    let (before, changed) = (gets(), tenant.touch("Secret", "s"));
+    let changed = tenant.touch("Secret", "s");
     tenant.host.wait_for_run(&tenant.key("w"), |run| sees(run, &changed));
+    let before = gets();
+    tenant.after(|| tenant.touch("Widget", "w"), "w", |run| sees(run, &changed));
     assert_eq!(gets(), before, "the read was not served by the watch");
 
     let revoke = || [get, watch].map(|binding| tenant.delete("RoleBinding", &binding));
