@@ -7,7 +7,7 @@ use crate::Tenant;
 
 /// A host-wide total, of which a tenant may hold no more than stays free.
 ///
-/// One tenant can so take half, and however many are greedy, some is left for a newcomer.
+/// One tenant can so take half, and each greedy one that follows takes half of the rest.
 #[derive(Debug)]
 pub struct Pool {
     capacity: usize,
@@ -26,6 +26,12 @@ impl Pool {
 
     pub fn has_room(&self, tenant: &Tenant, amount: usize) -> bool {
         self.held.get(tenant).unwrap_or(&0).saturating_add(amount) <= self.capacity - self.used
+    }
+
+    /// For what is taken one at a time. Ten greedy tenants in a row would halve it away to nothing, so the last
+    /// eighth is kept for those that hold none.
+    pub fn has_slot(&self, tenant: &Tenant) -> bool {
+        self.has_room(tenant, 1) && (!self.held.contains_key(tenant) || self.capacity - self.used > self.capacity / 8)
     }
 
     pub fn take(&mut self, tenant: &Tenant, amount: usize) -> bool {
@@ -80,6 +86,17 @@ impl Rate {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn greedy_tenants_that_come_one_after_another_leave_a_slot_for_the_next() {
+        let mut slots = Pool::new(256);
+        for tenant in (0..30).map(|n| Tenant::from(n.to_string())) {
+            assert!(slots.has_slot(&tenant), "{tenant}");
+            while slots.has_slot(&tenant) {
+                slots.take(&tenant, 1);
+            }
+        }
+    }
 
     #[test]
     fn one_tenant_gets_half_and_the_next_half_of_the_rest() {

@@ -15,7 +15,7 @@ use crate::instance::Guest;
 use crate::meter::Processor;
 
 /// Mapping code again takes milliseconds, so a host with few modules never does.
-const ALWAYS_KEPT: usize = 8;
+const FEW: usize = 8;
 
 pub(crate) type Code = bindings::ModulePre<Guest>;
 
@@ -78,8 +78,8 @@ impl Module {
         format!("/proc/self/fd/{}", self.artifact.as_raw_fd())
     }
 
-    fn last_used(&self) -> Option<Instant> {
-        self.code.lock().as_ref().map(|(_, used)| *used)
+    fn is_mapped(&self) -> bool {
+        self.code.lock().is_some()
     }
 }
 
@@ -92,18 +92,19 @@ impl Modules {
         self.0.lock().push(Arc::downgrade(module));
     }
 
-    pub fn in_memory(&self) -> Vec<(Instant, Arc<Module>)> {
+    pub fn in_memory(&self) -> Vec<Arc<Module>> {
         let mut all = self.0.lock();
         all.retain(|module| module.strong_count() > 0);
-        all.iter().filter_map(Weak::upgrade).filter_map(|module| Some((module.last_used()?, module))).collect()
+        all.iter().filter_map(Weak::upgrade).filter(|module| module.is_mapped()).collect()
     }
 
     /// Runs under way keep their code.
     pub fn unload_idle(&self, idle: Duration) {
-        let mut loaded = self.in_memory();
-        loaded.sort_by_key(|(used, _)| std::cmp::Reverse(*used));
-        for (_, module) in loaded.iter().skip(ALWAYS_KEPT).filter(|(_, module)| Path::new(&module.open_path()).exists())
-        {
+        let loaded = self.in_memory();
+        if self.0.lock().len() <= FEW {
+            return;
+        }
+        for module in loaded.iter().filter(|module| Path::new(&module.open_path()).exists()) {
             let _unloaded = module.code.lock().take_if(|(_, used)| used.elapsed() >= idle);
         }
     }
@@ -141,14 +142,16 @@ mod tests {
         std::fs::write(&artifact, compile(&empty_module()).unwrap()).unwrap();
         // SAFETY: the file is what `compile` returned, and nothing writes to it again.
         #[allow(unsafe_code)]
-        let modules: Vec<_> = (0..ALWAYS_KEPT + 2).map(|_| unsafe { sandbox.load(artifact.path()) }.unwrap()).collect();
+        let mut modules: Vec<_> = (0..FEW + 2).map(|_| unsafe { sandbox.load(artifact.path()) }.unwrap()).collect();
         drop(artifact);
 
         sandbox.unload_idle_code(Duration::from_secs(3600));
-        assert_eq!(sandbox.modules_in_memory(), ALWAYS_KEPT + 2);
+        assert_eq!(sandbox.modules_in_memory(), FEW + 2);
         sandbox.unload_idle_code(Duration::ZERO);
-        assert!(sandbox.modules_in_memory() == ALWAYS_KEPT && modules[0].last_used().is_none());
+        assert_eq!(sandbox.modules_in_memory(), 0);
         modules[0].code().unwrap();
-        assert_eq!(sandbox.modules_in_memory(), ALWAYS_KEPT + 1);
+        modules.truncate(FEW);
+        sandbox.unload_idle_code(Duration::ZERO);
+        assert_eq!(sandbox.modules_in_memory(), 1);
     }
 }

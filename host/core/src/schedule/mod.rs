@@ -91,7 +91,7 @@ impl Scheduler {
             self.with_queue(id, |queue| queue.advance(now));
         }
         loop {
-            let turn = self.turns.iter().position(|tenant| self.slots.has_room(tenant, 1))?;
+            let turn = self.turns.iter().position(|tenant| self.slots.has_slot(tenant))?;
             let tenant = self.turns.remove(turn)?;
             let lanes = self.startable.get_mut(&tenant)?;
             let id = lanes.pop_front()?;
