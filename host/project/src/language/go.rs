@@ -34,7 +34,8 @@ const WORLD: [&str; 5] = [
     include_str!("../../../../guest-sdk/python/src/trimtab/_wit/clocks.wit"),
     include_str!("../../../../guest-sdk/python/src/trimtab/_wit/http.wit"),
     "package trimtab:go;
-     world go { include trimtab:controller/module@1.0.0; import wasi:http/outgoing-handler@0.2.0; }",
+     world go { include trimtab:controller/module-with-webhooks@1.0.0; import wasi:http/outgoing-handler@0.2.0; }
+     world without-webhooks { include trimtab:controller/module@1.0.0; import wasi:http/outgoing-handler@0.2.0; }",
 ];
 
 const GO: Tool = Tool { program: "go", install: "install Go 1.26 or later (https://go.dev/dl)" };
@@ -135,9 +136,8 @@ fn compile(dir: &Path, scratch: &Path) -> Result<Vec<u8>> {
         go.arg("-overlay").arg(&overlay).arg("-o").arg(&core).arg(".")
     })?;
     let core = fs::read(&core)?;
-    let export = b"trimtab:controller/descriptor";
     ensure!(
-        core.windows(export.len()).any(|window| window == export),
+        exports(&core, "descriptor"),
         "{} is no module: its main package must import {SDK_PATH} and call trimtab.Export",
         dir.display()
     );
@@ -213,10 +213,17 @@ fn initialised_package(line: &str) -> Option<&str> {
     Some(line.strip_suffix(" allocs")?.rsplit_once(" @")?.0.rsplit_once("init ")?.1)
 }
 
+fn exports(core: &[u8], interface: &str) -> bool {
+    let export = format!("trimtab:controller/{interface}@");
+    core.windows(export.len()).any(|window| window == export.as_bytes())
+}
+
 fn componentize(mut core: Vec<u8>) -> Result<Vec<u8>> {
     let mut resolve = Resolve::default();
     let packages: Vec<_> = WORLD.iter().map(|wit| resolve.push_str("go.wit", wit)).collect::<Result<_, _>>()?;
-    let world = resolve.select_world(&packages[packages.len() - 1..], None)?;
+    // A project keeps the SDK that it was made with, which may be from before webhooks.
+    let world = if exports(&core, "validator") { "go" } else { "without-webhooks" };
+    let world = resolve.select_world(&packages[packages.len() - 1..], Some(world))?;
     wit_component::embed_component_metadata(&mut core, &resolve, world, StringEncoding::UTF8)?;
     ComponentEncoder::default().module(&core)?.adapter(ADAPTER_NAME, ADAPTER)?.encode()
 }
