@@ -16,6 +16,8 @@ type descriptor struct {
 	Name         string                 `json:"name"`
 	Version      string                 `json:"version,omitempty"`
 	Controllers  []controllerDescriptor `json:"controllers"`
+	Webhooks     []webhookDescriptor    `json:"webhooks,omitempty"`
+	Converters   []*versioned           `json:"converters,omitempty"`
 	Rules        []rbacv1.PolicyRule    `json:"rules"`
 	ClusterRules []rbacv1.PolicyRule    `json:"clusterRules,omitempty"`
 	Egress       []destination          `json:"egress,omitempty"`
@@ -31,9 +33,18 @@ type controllerDescriptor struct {
 	Resync              string    `json:"resync,omitempty"`
 }
 
+type webhookDescriptor struct {
+	Name          string        `json:"name"`
+	Type          string        `json:"type"`
+	For           selection     `json:"for"`
+	Operations    []Operation   `json:"operations,omitempty"`
+	FailurePolicy FailurePolicy `json:"failurePolicy,omitempty"`
+}
+
 type selection struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
+	Resource   string `json:"resource,omitempty"`
 	Labels     string `json:"labels,omitempty"`
 	Fields     string `json:"fields,omitempty"`
 }
@@ -48,6 +59,19 @@ func (m *Module) Descriptor() ([]byte, error) {
 	d := descriptor{
 		Name: m.name, Version: m.version, Egress: m.egress, CRDs: crds,
 		Controllers: []controllerDescriptor{}, Rules: []rbacv1.PolicyRule{},
+	}
+	if d.Converters, err = versionedKinds(m.conversions); err != nil {
+		return nil, err
+	}
+	for _, kind := range d.Converters {
+		if d.CRDs, err = kind.merge(d.CRDs); err != nil {
+			return nil, err
+		}
+	}
+	for _, webhook := range m.webhooks {
+		if err := d.addWebhook(webhook); err != nil {
+			return nil, err
+		}
 	}
 	for _, controller := range m.controllers {
 		if err := d.add(controller); err != nil {
@@ -67,7 +91,7 @@ func (m *Module) Descriptor() ([]byte, error) {
 func (d *descriptor) add(c *declared) error {
 	described := controllerDescriptor{
 		Name:                c.nameOrDefault(),
-		For:                 selection{c.primary.APIVersion, c.primary.Kind, c.labels, c.fields},
+		For:                 selection{APIVersion: c.primary.APIVersion, Kind: c.primary.Kind, Labels: c.labels, Fields: c.fields},
 		Finalizer:           c.finalizer,
 		IgnoreStatusChanges: c.ignoreStatusChanges,
 		Workers:             c.workers,
@@ -87,6 +111,34 @@ func (d *descriptor) add(c *declared) error {
 	for _, grant := range append(grants, c.grants...) {
 		if err := d.allow(grant); err != nil {
 			return fmt.Errorf("controller %s: %w", described.Name, err)
+		}
+	}
+	return nil
+}
+
+func (d *descriptor) addWebhook(w *Webhook) error {
+	resource := asDefined(kinds.Kind(w.kind), d.CRDs).Resource()
+	described := webhookDescriptor{
+		Name:          w.nameOrDefault(),
+		Type:          w.webhookType(),
+		For:           selection{APIVersion: w.kind.APIVersion, Kind: w.kind.Kind, Resource: resource},
+		Operations:    w.operations,
+		FailurePolicy: w.failurePolicy,
+	}
+	if slices.ContainsFunc(d.Webhooks, func(other webhookDescriptor) bool {
+		return other.Name == described.Name && other.Type == described.Type
+	}) {
+		return fmt.Errorf("two %s webhooks are called %q: tell them apart with Named", described.Type, described.Name)
+	}
+	if w.mutate != nil && slices.Contains(w.operations, OpDelete) {
+		return fmt.Errorf("webhook %s: a deletion has no object to mutate: OpDelete is for NewValidator", described.Name)
+	}
+	d.Webhooks = append(d.Webhooks, described)
+
+	// Its own kind is checked with the rest, and with no verbs it gets no rule.
+	for _, grant := range append([]grant{{kind: w.kind}}, w.grants...) {
+		if err := d.allow(grant); err != nil {
+			return fmt.Errorf("webhook %s: %w", described.Name, err)
 		}
 	}
 	return nil

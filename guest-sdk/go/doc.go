@@ -8,6 +8,7 @@
 //   - Write with [Apply], [Create], [Patch], [Delete], [Post] and [Prune].
 //   - Report with [SetStatus], [SetCondition], [Event], [Logger], [Count] and [Gauge].
 //   - Fail with any error, or say more with [Errorf], [Permanent] and [RetryAfter].
+//   - Add webhooks with [NewValidator], [NewMutator] and [NewConversion].
 //
 // Package egress sends HTTP requests, and package trimtabtest runs a controller under `go test`.
 //

@@ -7,15 +7,18 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	"trimtab.dev/trimtab/internal/codec"
+	"trimtab.dev/trimtab/internal/convert"
 	"trimtab.dev/trimtab/internal/run"
 	"trimtab.dev/trimtab/raw"
 )
 
-// Module is a set of controllers that is built, installed and granted access as one. Each method that
-// returns it changes it.
+// Module is a set of controllers and webhooks that is built, installed and granted access as one. Each
+// method that returns it changes it.
 type Module struct {
 	name, version       string
 	controllers         []*declared
+	webhooks            []*Webhook
+	conversions         []convert.Spoke
 	crds                []any
 	rules, clusterRules []rbacv1.PolicyRule
 	egress              []destination
@@ -39,6 +42,21 @@ func NewModule(name string, controllers ...AnyController) *Module {
 // Version sets the version that `trimtab inspect` shows.
 func (m *Module) Version(version string) *Module {
 	m.version = version
+	return m
+}
+
+// Webhooks adds admission webhooks. A module that has one needs no controller.
+func (m *Module) Webhooks(webhooks ...*Webhook) *Module {
+	m.webhooks = append(m.webhooks, webhooks...)
+	return m
+}
+
+// Converts adds conversions, one for each version of a kind but its hub. The kind's CRDs become one, which
+// stores the hub.
+func (m *Module) Converts(conversions ...Conversion) *Module {
+	for _, conversion := range conversions {
+		m.conversions = append(m.conversions, convert.Spoke(conversion))
+	}
 	return m
 }
 
@@ -95,7 +113,7 @@ func decodeConfig[C any](text string) (config C, err error) {
 	return config, nil
 }
 
-// guest leads from the contract's exports to the controllers of the module for a config.
+// guest leads from the contract's exports to the functions of the module for a config.
 type guest func(config string) (*Module, error)
 
 func configured[C any](declare func(C) (*Module, error)) guest {
@@ -131,9 +149,13 @@ func reconciling(d *declared) entry { return d.reconcile }
 
 func finalizing(d *declared) entry { return d.finalize }
 
-func (g guest) run(ctx context.Context, name, object, config string, choose func(*declared) entry) (Cleanup, error) {
+func (g guest) start(ctx context.Context, config string) (*Module, error) {
 	slog.SetDefault(Logger(ctx))
-	module, err := g(config)
+	return g(config)
+}
+
+func (g guest) run(ctx context.Context, name, object, config string, choose func(*declared) entry) (Cleanup, error) {
+	module, err := g.start(ctx, config)
 	if err != nil {
 		return Pending, err
 	}

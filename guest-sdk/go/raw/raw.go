@@ -122,7 +122,8 @@ const (
 	Pending
 )
 
-// Guest is what a module exports. A nil *Failure is success.
+// Guest is what a module exports. A nil *Failure is success. To have webhooks, it is also a [Validator],
+// a [Mutator] or a [Converter].
 type Guest interface {
 	Describe(config string) (string, error)
 	Reconcile(controller, object, config string) *Failure

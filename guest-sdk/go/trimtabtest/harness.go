@@ -1,5 +1,5 @@
-// Package trimtabtest runs a controller's functions under plain `go test`, with no WebAssembly and no
-// cluster.
+// Package trimtabtest runs the functions of controllers and webhooks under plain `go test`, with no
+// WebAssembly and no cluster.
 //
 // A [Harness] serves reads from objects in memory, and a [Run] holds the calls that were made. It does
 // not imitate the host: writes change nothing, declarations are not checked, and nothing is merged,
@@ -51,13 +51,20 @@ func Reconcile[T any](t testing.TB, harness Harness, reconcile func(context.Cont
 func Finalize[T any](t testing.TB, harness Harness, finalize func(context.Context, *T) (trimtab.Cleanup, error), primary *T) *Run {
 	t.Helper()
 	object := manifest(t, primary)
-	current := run.Run{Config: "{}", Group: object.GroupVersionKind().Group, Generation: object.GetGeneration()}
+	current := run.Run{Group: object.GroupVersionKind().Group, Generation: object.GetGeneration()}
+	ctx, host := start(t, harness, current, object.GetNamespace())
+	host.run.Cleanup, host.run.Err = finalize(ctx, primary)
+	return host.run
+}
+
+func start(t testing.TB, harness Harness, current run.Run, namespace string) (context.Context, *host) {
+	t.Helper()
+	current.Config = "{}"
 	if harness.Config != nil {
 		current.Config = text(t, harness.Config)
 	}
-	host := &host{harness: harness, store: newStore(t, harness, object.GetNamespace()), run: &Run{t: t}}
-	host.run.Cleanup, host.run.Err = finalize(raw.WithHost(run.With(t.Context(), current), host), primary)
-	return host.run
+	host := &host{harness: harness, store: newStore(t, harness, namespace), run: &Run{t: t}}
+	return raw.WithHost(run.With(t.Context(), current), host), host
 }
 
 func manifest(t testing.TB, object any) *unstructured.Unstructured {

@@ -18,6 +18,8 @@ import (
 type host struct {
 	harness Harness
 	store   store
+	// forbids is nil for a controller.
+	forbids func(function string) bool
 
 	// A run may call from several goroutines.
 	lock sync.Mutex
@@ -38,6 +40,9 @@ func (h *host) call(call Call, options string) (map[string]any, error) {
 		}
 	}
 	h.note(func(r *Run) { r.Calls = append(r.Calls, call) })
+	if h.forbids != nil && h.forbids(call.Function) {
+		return nil, &raw.Error{Reason: "Forbidden", Message: "this webhook may not call " + call.Function}
+	}
 	if h.harness.Fail != nil {
 		if err := h.harness.Fail(call); err != nil {
 			return nil, &raw.Error{Reason: trimtab.Reason(err), Message: err.Error()}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"trimtab.dev/trimtab"
 	"trimtab.dev/trimtab/internal/codec"
@@ -17,6 +18,10 @@ type Run struct {
 	Err error
 	// Cleanup is what a finalizer said.
 	Cleanup trimtab.Cleanup
+	// Violations are why a validator refused. A refusal is no failure: Err is nil.
+	Violations field.ErrorList
+	// Warnings are those of a validator or a mutator.
+	Warnings []string
 	// Calls are those that can fail, in order.
 	Calls []Call
 	// RequeueAfter is the earliest request for another run, or nil.

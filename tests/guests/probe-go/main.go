@@ -35,15 +35,17 @@ func (probe) Describe(text string) (string, error) {
 }
 
 func (probe) Reconcile(controller, primary, config string) *raw.Failure {
-	return run("reconcile", controller, parse(primary), parse(config)).failure
+	return run("reconcile", object{"controller": controller, "object": parse(primary)}, config).failure
 }
 
 func (probe) Finalize(controller, primary, config string) (raw.Cleanup, *raw.Failure) {
-	end := run("finalize", controller, parse(primary), parse(config))
+	end := run("finalize", object{"controller": controller, "object": parse(primary)}, config)
 	return end.cleanup, end.failure
 }
 
-func run(call, controller string, primary, config any) ending {
+func run(call string, scope object, configText string) ending {
+	primary, config := scope["object"], parse(configText)
+	scope["config"] = config
 	reports := lookup(config, "/quiet") != true
 	if reports {
 		header := object{"call": call}
@@ -56,7 +58,7 @@ func run(call, controller string, primary, config any) ending {
 	if annotation, ok := lookup(primary, "/metadata/annotations/probe~1"+call).(string); ok {
 		steps = parse(annotation)
 	}
-	results, end := runScript(steps, object{"controller": controller, "object": primary, "config": config})
+	results, end := runScript(steps, scope)
 	if reports {
 		rest := []rune(asText(mapStrings(results, abridge)))
 		for ; len(rest) > partCodePoints; rest = rest[partCodePoints:] {

@@ -69,8 +69,8 @@ func (s step) ending() (end ending, ends bool) {
 func runScript(script any, scope object) ([]any, ending) {
 	steps, _ := script.([]any)
 	results, reported := []any{}, []any{}
+	scope["results"] = results
 	for _, item := range steps {
-		scope["results"] = results
 		template := step(item.(object))
 		turns := template.number("repeat", 1)
 		if !template.isDue(scope) {
@@ -87,6 +87,7 @@ func runScript(script any, scope object) ([]any, ending) {
 			result, refusal = outcome(perform(filled))
 		}
 		results = append(results, result)
+		scope["results"] = results
 		if result != nil && refusal == nil && template["quiet"] == true {
 			result = object{"ok": nil}
 		}

@@ -53,6 +53,7 @@ func UTF8(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
 type Record struct {
 	bytes []byte
 	texts []string
+	lists []*Record
 }
 
 // NewRecord returns so many zero bytes, aligned for any type.
@@ -79,4 +80,20 @@ func (r *Record) SetText(offset int, text string) {
 	text = r.texts[len(r.texts)-1]
 	address := uintptr(unsafe.Pointer(unsafe.StringData(text)))
 	r.SetUint64(offset, uint64(address)|uint64(len(text))<<32)
+}
+
+// SetList writes a list of so many items of this size, and returns the items to be filled in.
+func (r *Record) SetList(offset, length, size int) *Record {
+	items := NewRecord(length * size)
+	r.lists = append(r.lists, items)
+	r.SetUint64(offset, uint64(uintptr(items.Pointer()))|uint64(length)<<32)
+	return items
+}
+
+// SetTexts writes a list of strings.
+func (r *Record) SetTexts(offset int, texts []string) {
+	items := r.SetList(offset, len(texts), 8)
+	for i, text := range texts {
+		items.SetText(8*i, text)
+	}
 }
