@@ -10,6 +10,16 @@ use crate::controller::{Declared, READ};
 use crate::kind::DeclaredKind;
 use crate::{Error, Module, Result, Scope, error, json};
 
+/// The parts of the descriptor that webhooks and conversions add to.
+#[derive(Default)]
+pub(crate) struct Draft {
+    pub access: Access,
+    pub webhooks: Vec<Value>,
+    pub converters: Vec<Value>,
+    /// Without those that controllers derive.
+    pub crds: Vec<Value>,
+}
+
 pub(crate) fn of(module: &Module) -> Result<Value> {
     check_names(module)?;
     let mut access = Access::default();
@@ -22,14 +32,21 @@ pub(crate) fn of(module: &Module) -> Result<Value> {
             access.add(&grant.kind, grant.subresource, grant.verbs);
         }
     }
+    let crds = module.crds.iter().map(|crd| crd()).collect::<Result<_>>()?;
+    let mut draft = Draft { access, crds, ..Draft::default() };
+    for hook in &module.hooks {
+        hook.declare(&mut draft)?;
+    }
     let egress = module.egress.iter().map(|(host, port)| json!({ "host": host, "port": port }));
     Ok(json::without_nulls(json!({
         "name": module.name,
         "controllers": module.controllers.iter().map(controller).collect::<Value>(),
-        "rules": rules(access.namespaced, &module.rules),
-        "clusterRules": unless_empty(rules(access.cluster, &module.cluster_rules)),
+        "webhooks": unless_empty(draft.webhooks),
+        "converters": unless_empty(draft.converters),
+        "rules": rules(draft.access.namespaced, &module.rules),
+        "clusterRules": unless_empty(rules(draft.access.cluster, &module.cluster_rules)),
         "egress": unless_empty(egress.collect()),
-        "crds": unless_empty(crds(module)?),
+        "crds": unless_empty(with_derived(draft.crds, module)?),
     })))
 }
 
@@ -37,7 +54,7 @@ fn unless_empty(list: Vec<Value>) -> Option<Vec<Value>> {
     (!list.is_empty()).then_some(list)
 }
 
-fn invalid(message: String) -> Error {
+pub(crate) fn invalid(message: String) -> Error {
     Error::new("InvalidModule", message).permanent()
 }
 
@@ -81,13 +98,13 @@ fn go_duration(duration: Duration) -> String {
 type Verbs = BTreeMap<(String, String), Vec<&'static str>>;
 
 #[derive(Default)]
-struct Access {
+pub(crate) struct Access {
     namespaced: Verbs,
     cluster: Verbs,
 }
 
 impl Access {
-    fn add(&mut self, kind: &DeclaredKind, subresource: Option<&str>, wanted: &[&'static str]) {
+    pub(crate) fn add(&mut self, kind: &DeclaredKind, subresource: Option<&str>, wanted: &[&'static str]) {
         let (resource, scope) = kind.resolve();
         let name = match subresource {
             Some(subresource) => format!("{}/{subresource}", resource.plural),
@@ -113,9 +130,8 @@ fn rules(declared: Verbs, extra: &[PolicyRule]) -> Vec<Value> {
     declared.chain(extra.iter().map(|rule| json!(rule))).collect()
 }
 
-fn crds(module: &Module) -> Result<Vec<Value>> {
+fn with_derived(mut crds: Vec<Value>, module: &Module) -> Result<Vec<Value>> {
     // An explicit CRD replaces a primary's derived one: that is how a kind gets several versions.
-    let mut crds = module.crds.iter().map(|crd| crd()).collect::<Result<Vec<_>>>()?;
     let explicit = crds.len();
     for derive in module.controllers.iter().filter_map(|controller| controller.crd) {
         let crd = derive();

@@ -40,6 +40,7 @@
 //! | declare controllers, access and CRDs | [`Module`], [`Controller`], [`export!`] |
 //! | read, write and report | [`Context`], [`Api`], [`Condition`] |
 //! | fail, and say when to try again | [`Error`] |
+//! | validate, default and convert objects | [`webhook`] |
 //! | call a service outside the cluster | [`http`] |
 //! | test with no cluster and no Wasm | [`testing`] |
 //! | use the contract with nothing in between | [`raw`] |
@@ -62,6 +63,7 @@ mod params;
 pub mod raw;
 #[cfg(not(target_family = "wasm"))]
 pub mod testing;
+pub mod webhook;
 
 pub use api::Api;
 pub use condition::{Condition, ConditionStatus};

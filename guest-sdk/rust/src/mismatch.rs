@@ -7,8 +7,8 @@ use std::fmt;
 
 /// Shown as `spec.ports[1].port: CAUSE`.
 pub(crate) struct Mismatch {
-    path: String,
-    cause: String,
+    pub path: String,
+    pub cause: String,
 }
 
 impl Mismatch {

@@ -1,4 +1,4 @@
-//! A module's declarations, and the way from the contract's exports to its controllers.
+//! A module's declarations, and the way from the contract's exports to its functions.
 
 use k8s_openapi::api::rbac::v1::PolicyRule;
 use kube::CustomResourceExt;
@@ -7,15 +7,17 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::controller::Declared;
-use crate::raw::{Failure, Guest};
+use crate::raw::{Failure, Guest, Mutation, Verdict};
+use crate::webhook::{Conversion, Hook, Webhook};
 use crate::{Cleanup, Controller, Error, Result, descriptor, json};
 
-/// A set of controllers that is built, installed and granted access as one. Hand it to
+/// A set of controllers and webhooks that is built, installed and granted access as one. Hand it to
 /// [`export!`](crate::export).
 #[must_use]
 pub struct Module {
     pub(crate) name: String,
     pub(crate) controllers: Vec<Declared>,
+    pub(crate) hooks: Vec<Box<dyn Hook>>,
     pub(crate) crds: Vec<Box<dyn Fn() -> Result<Value>>>,
     pub(crate) rules: Vec<PolicyRule>,
     pub(crate) cluster_rules: Vec<PolicyRule>,
@@ -30,6 +32,7 @@ impl Module {
         Self {
             name: name.into(),
             controllers: Vec::new(),
+            hooks: Vec::new(),
             crds: Vec::new(),
             rules: Vec::new(),
             cluster_rules: Vec::new(),
@@ -41,6 +44,18 @@ impl Module {
     /// Adds a controller.
     pub fn controller<K>(mut self, controller: Controller<K>) -> Self {
         self.controllers.push(controller.declared);
+        self
+    }
+
+    /// Adds a validating or mutating webhook.
+    pub fn webhook(mut self, webhook: Webhook) -> Self {
+        self.hooks.push(Box::new(webhook));
+        self
+    }
+
+    /// Serves a custom resource in several versions, and brings its CRD.
+    pub fn conversion<Hub>(mut self, conversion: Conversion<Hub>) -> Self {
+        self.hooks.push(Box::new(conversion.routes));
         self
     }
 
@@ -176,4 +191,29 @@ impl<D: Declaration> Guest for D {
             None => Ok(Cleanup::Done),
         }
     }
+
+    fn validate(webhook: &str, request: &str, config: &str) -> Result<Verdict, String> {
+        ask(D::module(config), "validating webhook", webhook, |hook| hook.validate(webhook, request, config))
+    }
+
+    fn mutate(webhook: &str, request: &str, config: &str) -> Result<Mutation, String> {
+        ask(D::module(config), "mutating webhook", webhook, |hook| hook.mutate(webhook, request, config))
+    }
+
+    fn convert(object: &str, api_version: &str, config: &str) -> Result<String, String> {
+        ask(D::module(config), "conversion of this kind to", api_version, |hook| hook.convert(object, api_version))
+    }
+}
+
+/// The answer of the hook that `call` is meant for. `what` and `name` describe it if there is none.
+fn ask<T>(
+    module: Result<Module>,
+    what: &str,
+    name: &str,
+    call: impl Fn(&dyn Hook) -> Option<Result<T>>,
+) -> Result<T, String> {
+    let message = |error: Error| error.message().to_owned();
+    let module = module.map_err(message)?;
+    let answer = module.hooks.iter().find_map(|hook| call(&**hook));
+    answer.ok_or_else(|| format!("module {} has no {what} {name:?}", module.name))?.map_err(message)
 }

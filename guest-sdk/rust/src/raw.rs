@@ -39,18 +39,20 @@
 pub mod bindings {
     wit_bindgen::generate!({
         path: "wit/controller.wit",
-        world: "module",
+        world: "module-with-webhooks",
         additional_derives: [PartialEq, Eq],
         pub_export_macro: true,
         export_macro_name: "export_bindings",
     });
 }
 
-use bindings::exports::trimtab::controller::{descriptor, reconciler};
+use bindings::exports::trimtab::controller::{converter, descriptor, mutator, reconciler, validator};
 pub use bindings::trimtab::controller::primary::EventType;
 pub use bindings::trimtab::controller::telemetry::Level;
 pub use bindings::trimtab::controller::types::{Error, Kind, ObjectRef};
+pub use mutator::Mutation;
 pub use reconciler::{Cleanup, Failure, Retry};
+pub use validator::{Verdict, Violation};
 
 #[cfg(not(target_family = "wasm"))]
 pub use crate::testing::imports::{
@@ -75,6 +77,21 @@ pub trait Guest {
 
     /// Called in place of `reconcile` while a deleted object carries the controller's finalizer.
     fn finalize(controller: &str, object: &str, config: &str) -> Result<Cleanup, Failure>;
+
+    /// Judges an AdmissionRequest, for a validating webhook that the descriptor announces.
+    fn validate(_webhook: &str, _request: &str, _config: &str) -> Result<Verdict, String> {
+        Err("this module does not implement `validate`".into())
+    }
+
+    /// Changes the object of an AdmissionRequest, for a mutating webhook that the descriptor announces.
+    fn mutate(_webhook: &str, _request: &str, _config: &str) -> Result<Mutation, String> {
+        Err("this module does not implement `mutate`".into())
+    }
+
+    /// Takes an object to another version of its kind. Runs with no access to anything.
+    fn convert(_object: &str, _api_version: &str, _config: &str) -> Result<String, String> {
+        Err("this module does not implement `convert`".into())
+    }
 }
 
 impl<G: Guest> descriptor::Guest for G {
@@ -90,6 +107,24 @@ impl<G: Guest> reconciler::Guest for G {
 
     fn finalize(controller: String, object: String, config: String) -> Result<Cleanup, Failure> {
         <G as Guest>::finalize(&controller, &object, &config)
+    }
+}
+
+impl<G: Guest> validator::Guest for G {
+    fn validate(webhook: String, request: String, config: String) -> Result<Verdict, String> {
+        <G as Guest>::validate(&webhook, &request, &config)
+    }
+}
+
+impl<G: Guest> mutator::Guest for G {
+    fn mutate(webhook: String, request: String, config: String) -> Result<Mutation, String> {
+        <G as Guest>::mutate(&webhook, &request, &config)
+    }
+}
+
+impl<G: Guest> converter::Guest for G {
+    fn convert(object: String, api_version: String, config: String) -> Result<String, String> {
+        <G as Guest>::convert(&object, &api_version, &config)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Runs a controller's functions under plain `cargo test`, with no Wasm and no cluster.
+//! Runs a module's functions under plain `cargo test`, with no Wasm and no cluster.
 //!
 //! A [`Harness`] serves reads from objects in memory, and a [`Run`] holds the calls that were made.
 //! It does not imitate the host: writes change nothing, declarations are not checked, and nothing
@@ -28,6 +28,7 @@ mod call;
 pub(crate) mod imports;
 mod run;
 mod store;
+mod webhooks;
 
 use k8s_openapi::jiff::Timestamp;
 use kube::Resource;
@@ -38,6 +39,7 @@ use serde_json::{Value, json};
 pub use call::Call;
 pub use run::Run;
 use store::Store;
+pub use webhooks::{Mutated, convert};
 
 use crate::http::Response;
 use crate::{Context, Error, Result};
@@ -163,9 +165,12 @@ impl Harness {
         let manifest = json!(primary);
         let api_version = manifest["apiVersion"].as_str().unwrap_or_default();
         let group = api_version.split_once('/').map_or("", |(group, _)| group);
-        let config = self.config.as_ref().map_or_else(|| "{}".into(), Value::to_string);
-        let cx = Context::new(&config, group, primary.meta().generation);
+        let cx = Context::new(&self.config_text(), group, primary.meta().generation);
         let namespace = primary.meta().namespace.clone();
         imports::record(self.clone(), namespace, || function(&cx, primary))
+    }
+
+    fn config_text(&self) -> String {
+        self.config.as_ref().map_or_else(|| "{}".into(), Value::to_string)
     }
 }

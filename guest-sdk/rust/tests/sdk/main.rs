@@ -1,6 +1,8 @@
 //! The SDK as a module's author sees it. One binary, because each links all of k8s-openapi.
 
+mod admission;
 mod calls;
+mod conversion;
 mod declarations;
 mod errors;
 mod exports;

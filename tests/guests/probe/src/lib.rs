@@ -6,9 +6,10 @@ mod local;
 mod report;
 mod script;
 mod step;
+mod webhooks;
 
 use serde_json::{Value, json};
-use trimtab_sdk::raw::{Cleanup, Failure, Guest};
+use trimtab_sdk::raw::{Cleanup, Failure, Guest, Mutation, Verdict};
 
 struct Probe;
 
@@ -17,29 +18,44 @@ trimtab_sdk::export_raw!(Probe);
 impl Guest for Probe {
     fn describe(config: &str) -> Result<String, String> {
         let config = parse(config);
-        let (_, ending) = script::run(&config["describe"], json!({"config": config}));
+        let (_, ending) = script::run(&config["describe"], &mut json!({"config": config}));
         ending.map_err(|failure| failure.message)?;
         step::json_text(&config["descriptor"]).ok_or("the probe needs `descriptor` in its config".into())
     }
 
     fn reconcile(controller: &str, object: &str, config: &str) -> Result<(), Failure> {
-        run("reconcile", controller, object, config).map(drop)
+        control("reconcile", controller, object, config).map(drop)
     }
 
     fn finalize(controller: &str, object: &str, config: &str) -> Result<Cleanup, Failure> {
-        run("finalize", controller, object, config)
+        control("finalize", controller, object, config)
+    }
+
+    fn validate(webhook: &str, request: &str, config: &str) -> Result<Verdict, String> {
+        webhooks::validate(webhook, request, config)
+    }
+
+    fn mutate(webhook: &str, request: &str, config: &str) -> Result<Mutation, String> {
+        webhooks::mutate(webhook, request, config)
+    }
+
+    fn convert(object: &str, api_version: &str, config: &str) -> Result<String, String> {
+        webhooks::convert(object, api_version, config)
     }
 }
 
-fn run(call: &str, controller: &str, object: &str, config: &str) -> Result<Cleanup, Failure> {
-    let (object, config) = (parse(object), parse(config));
+fn control(call: &str, controller: &str, object: &str, config: &str) -> Result<Cleanup, Failure> {
+    run(call, &mut json!({"controller": controller, "object": parse(object), "config": parse(config)}))
+}
+
+fn run(call: &str, scope: &mut Value) -> Result<Cleanup, Failure> {
+    let (metadata, config) = (&scope["object"]["metadata"], &scope["config"]);
     let reports = config["quiet"] != true;
     if reports {
-        report::begin(call, &object["metadata"]);
+        report::begin(call, metadata);
     }
-    let annotation = object["metadata"]["annotations"][format!("probe/{call}")].as_str();
+    let annotation = metadata["annotations"][format!("probe/{call}")].as_str();
     let steps = annotation.map_or_else(|| config[call].clone(), parse);
-    let scope = json!({"controller": controller, "object": object, "config": config});
     let (results, ending) = script::run(&steps, scope);
     if reports {
         report::end(results);

@@ -6,16 +6,16 @@ use trimtab_sdk::raw::{Cleanup, Error, Failure, Retry};
 use crate::step::{Step, lookup};
 use crate::{calls, local, parse, report};
 
-/// Returns the results as they are to be reported, and how the run ends.
-pub fn run(steps: &Value, mut scope: Value) -> (Vec<Value>, Result<Cleanup, Failure>) {
+/// Returns the results as they are to be reported, and how the run ends. `scope` keeps them whole.
+pub fn run(steps: &Value, scope: &mut Value) -> (Vec<Value>, Result<Cleanup, Failure>) {
     let mut reported = Vec::new();
     scope["results"] = json!([]);
     for template in steps.as_array().into_iter().flatten() {
         let mut outcome = None;
-        if is_due(template, &scope) {
+        if is_due(template, scope) {
             for turn in 0..template["repeat"].as_u64().unwrap_or(1) {
                 scope["i"] = turn.into();
-                let step = Step::fill(template, &scope);
+                let step = Step::fill(template, scope);
                 if let Some(ending) = ending(&step) {
                     return (reported, ending);
                 }
