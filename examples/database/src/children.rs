@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use trimtab_sdk::prelude::*;
 
-use crate::Database;
+use crate::{Database, Engine};
 
 /// Renames the dump once it is whole, then drops those older than a week.
 const BACKUP: &str = r#"set -e
@@ -15,7 +15,7 @@ pub fn secret_name(db: &Database) -> String {
     format!("{}-password", db.name_any())
 }
 
-fn backup_name(db: &Database) -> String {
+pub fn backup_name(db: &Database) -> String {
     format!("{}-backup", db.name_any())
 }
 
@@ -28,17 +28,21 @@ fn labels(db: &Database) -> Value {
 }
 
 fn image(db: &Database) -> String {
-    format!("postgres:{}", db.spec.version)
+    match db.spec.engine {
+        Engine::Postgres => format!("postgres:{}", db.spec.version()),
+        // Built on the postgres image, so it runs the same way. Its tags name only the major version.
+        Engine::Pgvector => format!("pgvector/pgvector:pg{}", db.spec.major_version()),
+    }
 }
 
 fn password(db: &Database) -> Value {
     json!({ "secretKeyRef": { "name": secret_name(db), "key": "password" } })
 }
 
-fn claim_spec(db: &Database) -> Value {
+fn claim_spec(size: &str) -> Value {
     json!({
         "accessModes": ["ReadWriteOnce"],
-        "resources": { "requests": { "storage": format!("{}G", db.spec.storage_gb) } },
+        "resources": { "requests": { "storage": size } },
     })
 }
 
@@ -64,7 +68,7 @@ pub fn service(db: &Database) -> Value {
     })
 }
 
-pub fn stateful_set(db: &Database) -> Value {
+pub fn stateful_set(db: &Database, size: &str) -> Value {
     let server = json!({
         "name": "postgres",
         "image": image(db),
@@ -87,19 +91,19 @@ pub fn stateful_set(db: &Database) -> Value {
             "replicas": db.spec.replicas,
             "selector": { "matchLabels": labels(db) },
             "template": { "metadata": { "labels": labels(db) }, "spec": { "containers": [server] } },
-            "volumeClaimTemplates": [{ "metadata": { "name": "data" }, "spec": claim_spec(db) }],
+            "volumeClaimTemplates": [{ "metadata": { "name": "data" }, "spec": claim_spec(size) }],
             // The password goes with the Database, so data that stayed would be locked.
             "persistentVolumeClaimRetentionPolicy": { "whenDeleted": "Delete" },
         },
     })
 }
 
-pub fn backup_claim(db: &Database) -> Value {
+pub fn backup_claim(db: &Database, size: &str) -> Value {
     json!({
         "apiVersion": "v1",
         "kind": "PersistentVolumeClaim",
         "metadata": { "name": backup_name(db), "labels": labels(db) },
-        "spec": claim_spec(db),
+        "spec": claim_spec(size),
     })
 }
 

@@ -1,11 +1,17 @@
 //! A `Database` gets PostgreSQL in a StatefulSet, a headless Service, a password and backups.
 
 mod children;
+mod v1beta1;
+mod volumes;
+mod webhooks;
 
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::batch::v1::CronJob;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Secret, Service};
 use trimtab_sdk::prelude::*;
+use trimtab_sdk::webhook::Webhook;
+
+const DEFAULT_VERSION: &str = "17";
 
 /// PostgreSQL, with a generated password and optional backups.
 #[derive(CustomResource, Serialize, Deserialize, JsonSchema, Clone, Debug)]
@@ -19,29 +25,38 @@ use trimtab_sdk::prelude::*;
 )]
 #[serde(rename_all = "camelCase")]
 pub struct DatabaseSpec {
-    /// Only postgres, so far.
+    /// postgres, or pgvector for PostgreSQL with that extension. It cannot be changed.
     engine: Engine,
-    /// A tag of the postgres image, such as "16". Data is not migrated between major versions.
+    /// A tag of the postgres image; "17" by default. Data is not migrated between major versions.
     #[schemars(pattern(r"^[0-9][A-Za-z0-9._-]*$"))]
-    version: String,
+    version: Option<String>,
     /// How many servers run. Each has its own data: nothing is replicated between them.
     #[schemars(range(min = 1))]
     replicas: i32,
-    /// The size of each volume, in gigabytes.
+    /// The size of each volume, in gigabytes. It cannot shrink.
     #[serde(rename = "storageGB")]
-    #[schemars(range(min = 1), extend("x-kubernetes-validations" = [{
-        "rule": "self == oldSelf",
-        "message": "a StatefulSet's volume size cannot be changed",
-    }]))]
+    #[schemars(range(min = 1))]
     storage_gb: i32,
     /// When to dump the first server, in cron syntax. There are no backups without it.
     backup_schedule: Option<String>,
 }
 
-#[derive(Serialize, Deserialize, JsonSchema, Clone, Debug)]
+impl DatabaseSpec {
+    /// It is absent where the webhooks are not installed.
+    fn version(&self) -> &str {
+        self.version.as_deref().unwrap_or(DEFAULT_VERSION)
+    }
+
+    fn major_version(&self) -> &str {
+        self.version().split(|letter: char| !letter.is_ascii_digit()).next().unwrap_or_default()
+    }
+}
+
+#[derive(Serialize, Deserialize, JsonSchema, Clone, Debug, PartialEq)]
 #[serde(rename_all = "lowercase")]
 enum Engine {
     Postgres,
+    Pgvector,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema, Clone, Debug, Default)]
@@ -58,15 +73,19 @@ pub struct DatabaseStatus {
 }
 
 trimtab_sdk::export!(
-    Module::new("database").controller(
-        Controller::new(reconcile)
-            .with_status()
-            .owns::<StatefulSet>()
-            .owns::<Service>()
-            .owns::<CronJob>()
-            .allows::<Secret>(&["get", "list", "watch", "create"])
-            .allows::<PersistentVolumeClaim>(&["get", "list", "watch", "create", "patch"])
-    )
+    Module::new("database")
+        .controller(
+            Controller::new(reconcile)
+                .with_status()
+                .owns::<StatefulSet>()
+                .owns::<Service>()
+                .owns::<CronJob>()
+                .allows::<Secret>(&["get", "list", "watch", "create"])
+                .allows::<PersistentVolumeClaim>(&["get", "list", "watch", "create", "patch"])
+        )
+        .webhook(Webhook::mutating(webhooks::defaults).named("defaults"))
+        .webhook(Webhook::validating(webhooks::changes).named("changes"))
+        .conversion(v1beta1::conversion())
 );
 
 fn reconcile(cx: &Context, db: &Database) -> Result<()> {
@@ -76,19 +95,20 @@ fn reconcile(cx: &Context, db: &Database) -> Result<()> {
         cx.create(&children::secret(db, &new_password()?))?;
     }
     cx.apply(&children::service(db))?;
-    let servers = cx.apply(&children::stateful_set(db))?;
+    let servers = cx.apply(&children::stateful_set(db, &volumes::template_size(cx, db)?))?;
     let ready = servers["status"]["readyReplicas"].as_i64().unwrap_or(0);
     cx.set_status(&DatabaseStatus::of(db, ready))?;
 
     if let Some(schedule) = db.spec.backup_schedule.as_deref().filter(|s| !s.is_empty()) {
         // Not a child, so that the backups outlive the Database.
         let unowned = ApplyParams::default().ownership(Ownership::None);
-        cx.apply_with(&children::backup_claim(db), &unowned)?;
+        cx.apply_with(&children::backup_claim(db, &volumes::backup_size(cx, db)?), &unowned)?;
         cx.apply(&children::backup_job(db, schedule))?;
     }
     // Deletes the CronJob if this run has not applied it.
     cx.prune::<CronJob>()?;
-    Ok(())
+    // After the prune, which refuses once a write has failed.
+    volumes::grow(cx, db)
 }
 
 fn new_password() -> Result<String> {

@@ -1,5 +1,5 @@
 use serde_json::json;
-use trimtab_sdk::testing::{Harness, object};
+use trimtab_sdk::testing::{Call, Harness, object};
 
 use super::*;
 
@@ -70,7 +70,60 @@ fn the_manifests_hold_only_fields_that_kubernetes_knows() {
     let db = database(None);
     fits::<Secret>(children::secret(&db, "password"));
     fits::<Service>(children::service(&db));
-    fits::<StatefulSet>(children::stateful_set(&db));
-    fits::<PersistentVolumeClaim>(children::backup_claim(&db));
+    fits::<StatefulSet>(children::stateful_set(&db, "10G"));
+    fits::<PersistentVolumeClaim>(children::backup_claim(&db, "10G"));
     fits::<CronJob>(children::backup_job(&db, "@daily"));
+}
+
+#[test]
+fn the_image_follows_the_engine_and_needs_no_webhook_for_its_version() {
+    for (engine, version, image) in [
+        (Engine::Postgres, None, "postgres:17"),
+        (Engine::Postgres, Some("16.4"), "postgres:16.4"),
+        (Engine::Pgvector, Some("16.4"), "pgvector/pgvector:pg16"),
+    ] {
+        let mut db = database(None);
+        (db.spec.engine, db.spec.version) = (engine, version.map(Into::into));
+        let servers = json!(Harness::new().run(reconcile, &db).applied::<StatefulSet>()[0]);
+        assert_eq!(servers["spec"]["template"]["spec"]["containers"][0]["image"], image);
+    }
+}
+
+fn claim(name: &str, size: &str, phase: &str) -> serde_json::Value {
+    let mut claim = children::backup_claim(&database(None), size);
+    claim["metadata"]["name"] = json!(name);
+    claim["status"] = json!({ "phase": phase });
+    claim
+}
+
+#[test]
+fn growing_patches_the_small_bound_claims_and_applies_the_old_sizes() {
+    let db = database(Some("@daily"));
+    let run = Harness::new()
+        .with(&children::stateful_set(&db, "5G"))
+        .with(&claim("orders-backup", "6G", "Bound"))
+        .with(&claim("data-orders-0", "9Gi", "Bound"))
+        .with(&claim("data-orders-1", "5G", "Pending"))
+        .with(&claim("data-orders-2", "10G", "Bound"))
+        .with(&claim("data-orders-3", "1T", "Bound"))
+        .with(&claim("data-orders-4", "9600Mi", "Bound"))
+        .with(&claim("data-orders-archive-0", "5G", "Bound"))
+        .run(reconcile, &db);
+
+    let size = |claim: &serde_json::Value| claim["spec"]["resources"]["requests"]["storage"].clone();
+    assert_eq!(size(&json!(run.applied::<StatefulSet>()[0])["spec"]["volumeClaimTemplates"][0]), "5G");
+    assert_eq!(size(&json!(run.applied::<PersistentVolumeClaim>()[0])), "6G");
+    let patched = run.calls.iter().filter_map(|call| match call {
+        Call::Patch { target, body, .. } => Some((&*target.name, size(body))),
+        _ => None,
+    });
+    assert_eq!(patched.collect::<Vec<_>>(), [("data-orders-0", json!("10G")), ("orders-backup", json!("10G"))]);
+}
+
+#[test]
+fn a_claim_that_cannot_grow_is_reported_and_fails_nothing() {
+    let harness = Harness::new().with(&claim("data-orders-0", "5G", "Bound"));
+    let is_patch = |call: &Call| matches!(call, Call::Patch { .. });
+    assert_eq!(harness.clone().fail("Forbidden", is_patch).run(reconcile, &database(None)).events(), ["NotResized"]);
+    assert!(harness.fail("Unavailable", is_patch).try_run(reconcile, &database(None)).result.is_err());
 }
