@@ -7,17 +7,21 @@ Every run gets a new instance, so a global does not outlive the run. Keep state 
 """
 
 from trimtab import http, kinds
+from trimtab._admission import AdmissionRequest, UserInfo, WebhookContext
+from trimtab._allow import Allow
 from trimtab._condition import Condition
 from trimtab._context import Context
 from trimtab._crd import crd
 from trimtab._descriptor import descriptor
-from trimtab._errors import ApiError, Error, PermanentError, TemporaryError
+from trimtab._errors import AdmissionError, ApiError, Error, PermanentError, TemporaryError
 from trimtab._fields import Field, Object
-from trimtab._module import Allow, Module
+from trimtab._module import Module
 from trimtab._resources import Column, CustomResource, Kind, Metadata, ObjectRef, Resource
-from trimtab.raw import Cleanup
+from trimtab.raw import Cleanup, Violation
 
 __all__ = [
+    "AdmissionError",
+    "AdmissionRequest",
     "Allow",
     "ApiError",
     "Cleanup",
@@ -35,6 +39,9 @@ __all__ = [
     "PermanentError",
     "Resource",
     "TemporaryError",
+    "UserInfo",
+    "Violation",
+    "WebhookContext",
     "crd",
     "descriptor",
     "http",

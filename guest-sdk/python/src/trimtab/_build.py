@@ -35,7 +35,7 @@ ENTRY = """\
 from trimtab._component.snapshot import prepare
 
 _exports = prepare({entry!r}, {version!r})
-Descriptor = Reconciler = lambda: _exports
+Descriptor = Reconciler = Validator = Mutator = Converter = lambda: _exports
 """
 
 

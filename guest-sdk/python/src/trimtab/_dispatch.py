@@ -1,4 +1,4 @@
-"""The way from the contract's exports to a module's controllers."""
+"""The way from the contract's exports to a module's functions."""
 
 import inspect
 import json
@@ -6,6 +6,7 @@ import typing
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from trimtab._admission import run_mutator, run_validator
 from trimtab._config import config_shape, parse_config
 from trimtab._context import Context
 from trimtab._descriptor import descriptor
@@ -13,7 +14,8 @@ from trimtab._errors import Error, PermanentError
 from trimtab._fields import Object, dumps
 from trimtab._module import Controller, Module
 from trimtab._resources import Kind, decode
-from trimtab.raw import Cleanup, Host
+from trimtab._webhooks import Webhook
+from trimtab.raw import Cleanup, Host, Mutation, Verdict
 
 T = TypeVar("T")
 
@@ -64,6 +66,29 @@ class Dispatcher:
         if not isinstance(result, Cleanup):
             raise TypeError("a finalizer must return None, Cleanup.DONE or Cleanup.PENDING")
         return result
+
+    def validate(self, host: Host, webhook: str, request: str, config: str, /) -> Verdict:
+        found = self._webhook("validating", webhook, config)
+        return run_validator(found.subject, found.function, host, request, config)
+
+    def mutate(self, host: Host, webhook: str, request: str, config: str, /) -> Mutation:
+        found = self._webhook("mutating", webhook, config)
+        return run_mutator(found.subject, found.function, host, request, config)
+
+    def convert(self, _host: Host, manifest: str, api_version: str, config: str, /) -> str:
+        module, parsed = self._module(config), json.loads(manifest)
+        kind = Kind(parsed.get("apiVersion", ""), parsed.get("kind", ""))
+        conversion = module.on._conversions.get((kind.group, kind.kind))
+        if conversion is None:
+            raise Error(f"module {module.name} does not convert {kind}", reason="UnknownKind")
+        return dumps(conversion.convert(parsed, api_version))
+
+    def _webhook(self, role: str, name: str, config: str) -> Webhook:
+        module = self._module(config)
+        if (role, name) not in module.on._webhooks:
+            message = f"module {module.name} has no {role} webhook {name!r}"
+            raise Error(message, reason="UnknownWebhook")
+        return module.on._webhooks[role, name]
 
     def _module(self, config: str) -> Module:
         if isinstance(self._source, Module):

@@ -41,6 +41,17 @@ class PermanentError(Error):
     """Fails the run, with no retry until the primary or something that the run read changes."""
 
 
+class AdmissionError(Error):
+    """Refuses a request, when a validator raises it. Anywhere else it is an error like any other.
+
+    `field` is a path such as `spec.replicas`.
+    """
+
+    def __init__(self, message: str, *, field: str = "") -> None:
+        super().__init__(message, reason="Invalid")
+        self.field = field
+
+
 class ApiError(Error):
     """A call that the host or the API server refused.
 

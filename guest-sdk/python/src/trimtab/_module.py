@@ -5,33 +5,19 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any, TypeVar
 
+from trimtab._allow import Allow, AnyKind
 from trimtab._context import Context, Labels, label_selector
 from trimtab._fields import Object
-from trimtab._resources import CustomResource, Kind, Resource, kind_of
+from trimtab._resources import CustomResource, Kind, kind_of
+from trimtab._webhooks import WebhookDeclarations
 from trimtab.raw import Cleanup
 
 T = TypeVar("T")
-AnyKind = Kind[Any] | type[Resource]
 Reconcile = Callable[[Context, T], None]
 Finalize = Callable[[Context, T], Cleanup | None]
 
 READ = ("get", "list", "watch")
 _OWN = (*READ, "create", "patch", "delete")
-
-
-class Allow:
-    """Exactly these verbs, where `owns` would be too much or a subresource is needed.
-
-    `Allow(kinds.Pod, "create", subresource="eviction")`. With `get` alone, reads go to the API
-    server and are polled.
-    """
-
-    def __init__(self, kind: AnyKind, *verbs: str, subresource: str | None = None) -> None:
-        if not verbs:
-            raise TypeError("Allow needs a verb, as in Allow(kinds.Secret, 'get')")
-        self.kind = kind_of(kind)
-        self.verbs = verbs
-        self.subresource = subresource
 
 
 @dataclass
@@ -50,7 +36,7 @@ class Controller:
 
 
 @dataclass
-class Declarations:
+class Declarations(WebhookDeclarations):
     """The decorators of a module: `module.on`."""
 
     _controllers: dict[str, Controller] = field(default_factory=dict)
@@ -147,7 +133,7 @@ class Declarations:
 
 
 class Module:
-    """A set of controllers that is built, installed and granted access as one.
+    """A set of controllers and webhooks that is built, installed and granted access as one.
 
     Args:
         name: A lower-case DNS label of at most 48 characters. It is part of the field manager and

@@ -38,9 +38,12 @@ class MismatchError(Exception):
         self.path = (step, *self.path)
         return self
 
+    @property
+    def field(self) -> str:
+        return "".join(self.path).removeprefix(".")
+
     def __str__(self) -> str:
-        path = "".join(self.path).removeprefix(".")
-        return f"{path}: {self.problem}" if path else self.problem
+        return f"{self.field}: {self.problem}" if self.path else self.problem
 
 
 def _expected(wanted: str, value: object) -> MismatchError:

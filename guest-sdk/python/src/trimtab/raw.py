@@ -6,6 +6,7 @@ Most modules never come here. A project's `[tool.trimtab] module` may name a `Gu
 
 import enum
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, Literal, Protocol, runtime_checkable
 
 from trimtab._resources import Kind, ObjectRef
@@ -22,6 +23,31 @@ class Cleanup(enum.Enum):
     """The host removes the finalizer."""
     PENDING = enum.auto()
     """The run is repeated as any other is, and at least every 30 seconds."""
+
+
+@dataclass(frozen=True)
+class Violation:
+    """A reason to refuse a request. `field` is like `spec.replicas`, or empty for the whole."""
+
+    field: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The request is refused if there is a violation."""
+
+    violations: Sequence[Violation] = ()
+    warnings: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Mutation:
+    """The host patches the object with the difference. With no `before`, that is the request's."""
+
+    after: str
+    before: str | None = None
+    warnings: Sequence[str] = ()
 
 
 class Host(Protocol):
@@ -54,3 +80,11 @@ class Guest(Protocol):
     def describe(self, host: Host, config: str, /) -> str: ...
     def reconcile(self, host: Host, controller: str, primary: str, config: str) -> None: ...
     def finalize(self, host: Host, controller: str, primary: str, config: str) -> Cleanup: ...
+
+
+class Webhooks(Protocol):
+    """More exports. A `Guest` needs only those that its descriptor announces."""
+
+    def validate(self, host: Host, webhook: str, request: str, config: str, /) -> Verdict: ...
+    def mutate(self, host: Host, webhook: str, request: str, config: str, /) -> Mutation: ...
+    def convert(self, host: Host, manifest: str, api_version: str, config: str, /) -> str: ...

@@ -4,13 +4,14 @@ import random
 import re
 import traceback
 from collections.abc import Sequence
+from typing import cast
 
 from componentize_py_types import Err
-from trimtab_wit.exports import reconciler
+from trimtab_wit.exports import mutator, reconciler, validator
 
 from trimtab._component.host import WasmHost, text
 from trimtab._errors import Error, PermanentError, TemporaryError, milliseconds
-from trimtab.raw import Cleanup, Guest
+from trimtab.raw import Cleanup, Guest, Webhooks
 
 # componentize-py mounts each folder of the path under a number.
 _MOUNT = re.compile(r'(?<=File ")/\d+/')
@@ -22,6 +23,8 @@ _MAX_FRAMES = 50
 class Exports:
     def __init__(self, guest: Guest, host: WasmHost, generators: Sequence[random.Random]) -> None:
         self._guest = guest
+        # The host calls only those that the descriptor announces.
+        self._webhooks = cast("Webhooks", guest)
         self._host = host
         self._generators = generators
 
@@ -33,11 +36,9 @@ class Exports:
     def describe(self, config: str) -> str:
         try:
             return text(self._guest.describe(self._start(), config))
-        except Error as error:
-            message = str(error.message)
         except BaseException as error:
-            message = _uncaught(error)
-        raise Err(text(message))
+            message = _failure(error).message
+        raise Err(message)
 
     def reconcile(self, controller: str, primary: str, config: str) -> None:
         try:
@@ -56,6 +57,34 @@ class Exports:
                 reconciler.Cleanup.DONE if cleanup is Cleanup.DONE else reconciler.Cleanup.PENDING
             )
         raise Err(failure)
+
+    def validate(self, webhook: str, request: str, config: str) -> validator.Verdict:
+        try:
+            verdict = self._webhooks.validate(self._start(), webhook, request, config)
+            violations = [
+                validator.Violation(text(one.field), text(one.message))
+                for one in verdict.violations
+            ]
+            return validator.Verdict(violations, [*map(text, verdict.warnings)])
+        except BaseException as error:
+            message = _failure(error).message
+        raise Err(message)
+
+    def mutate(self, webhook: str, request: str, config: str) -> mutator.Mutation:
+        try:
+            mutation = self._webhooks.mutate(self._start(), webhook, request, config)
+            before = None if mutation.before is None else text(mutation.before)
+            return mutator.Mutation(before, text(mutation.after), [*map(text, mutation.warnings)])
+        except BaseException as error:
+            message = _failure(error).message
+        raise Err(message)
+
+    def convert(self, manifest: str, api_version: str, config: str) -> str:
+        try:
+            return text(self._webhooks.convert(self._start(), manifest, api_version, config))
+        except BaseException as error:
+            message = _failure(error).message
+        raise Err(message)
 
 
 def _failure(error: BaseException) -> reconciler.Failure:

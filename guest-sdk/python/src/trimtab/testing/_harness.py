@@ -6,13 +6,16 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any, Self, TypeVar, cast
 
+from trimtab._admission import Mutate, UserInfo, Validate, run_mutator, run_validator
 from trimtab._context import Context
-from trimtab._dispatch import decode_primary
+from trimtab._dispatch import Dispatcher, decode_primary
 from trimtab._errors import ApiError, Error
 from trimtab._fields import Object, dumps, to_plain
-from trimtab._resources import Kind, ObjectRef, Resource
+from trimtab._module import Module
+from trimtab._resources import Kind, ObjectRef, Resource, decode, kind_of
 from trimtab.http import HttpError, Request, Response
 from trimtab.raw import EventType, Level
+from trimtab.testing._admission import Admission, review_of, type_of
 from trimtab.testing._run import Call, Run
 from trimtab.testing._store import Store, kind_in
 
@@ -75,6 +78,51 @@ class Harness:
             return Run(host.calls, result=function(cx, cast("M", copy)))
         except Error as error:
             return Run(host.calls, error=error)
+
+    def validate(
+        self,
+        function: Validate[M],
+        new: M | None,
+        *,
+        old: M | None = None,
+        user: UserInfo | None = None,
+        dry_run: bool = False,
+    ) -> Admission[M]:
+        """Runs a validator on a create; with `old` on an update, or a delete if `new` is `None`."""
+        subject = old if new is None else new
+        if subject is None:
+            raise TypeError("a request needs a new object, an old one or both")
+        review = review_of(new, old, user, dry_run)
+        host = _Recorder(self, review["namespace"])
+        verdict = run_validator(type_of(subject), function, host, dumps(review), self._config)
+        return Admission(subject, [*verdict.violations], [*verdict.warnings], host.calls)
+
+    def mutate(
+        self,
+        function: Mutate[M],
+        new: M,
+        *,
+        old: M | None = None,
+        user: UserInfo | None = None,
+        dry_run: bool = False,
+    ) -> Admission[M]:
+        """Runs a mutator on a copy of `new`: a create, or with `old` an update."""
+        review, kind = review_of(new, old, user, dry_run), type_of(new)
+        host = _Recorder(self, review["namespace"])
+        mutation = run_mutator(kind, function, host, dumps(review), self._config)
+        after = decode(kind, json.loads(mutation.after))
+        return Admission(after, [], [*mutation.warnings], host.calls)
+
+    def convert(
+        self,
+        module: Module | Callable[[Any], Module],
+        source: Resource | Object,
+        to: Kind[R] | type[R],
+    ) -> R:
+        """Takes an object to another version of its kind, by way of the module's hub."""
+        guest, host = Dispatcher(module, None), _Recorder(self, None)
+        converted = guest.convert(host, dumps(source), kind_of(to).api_version, self._config)
+        return decode(to, json.loads(converted))
 
 
 class _Recorder:

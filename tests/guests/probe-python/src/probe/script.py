@@ -27,6 +27,12 @@ class Script:
                 raise Error(result["error"]["message"], reason=result["error"]["reason"])
         return Cleanup.DONE
 
+    @property
+    def answer(self) -> Object:
+        """The value of the last result, if that is an object."""
+        value = lookup(self._scope, f"/results/{len(self.reported) - 1}/ok")
+        return value if isinstance(value, dict) else {}
+
     def _is_due(self, template: Object) -> bool:
         def holds(pointer: str) -> bool:
             value = lookup(self._scope, pointer)
