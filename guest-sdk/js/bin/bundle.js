@@ -17,7 +17,8 @@ export async function bundle(main, version) {
   const contents = `
     import { exportsOf } from "./src/component/index.ts";
     import module from ${JSON.stringify(resolve(main))};
-    export const { descriptor, reconciler } = exportsOf(module, ${JSON.stringify(version)});`;
+    export const { descriptor, reconciler, validator, mutator, converter } =
+      exportsOf(module, ${JSON.stringify(version)});`;
   const { outputFiles } = await build({
     stdin: { contents, resolveDir: SDK, sourcefile: "entry" },
     outfile: "bundle.js",

@@ -40,10 +40,34 @@ export interface Host {
 
 export type Awaitable<T> = T | Promise<T>;
 
+/** A reason to refuse a request. */
+export interface Violation {
+  /** A path such as `spec.replicas`, or empty for the object as a whole. */
+  field: string;
+  message: string;
+}
+
+/** The request is refused if there is a violation. */
+export interface Verdict {
+  violations: readonly Violation[];
+  warnings: readonly string[];
+}
+
+/** The host patches the object with the difference. With no `before`, that is the request's object. */
+export interface Mutation {
+  before?: string | undefined;
+  after: string;
+  warnings: readonly string[];
+}
+
 /** The contract's exports: what a project's entry point exports by default. */
 export interface Module {
   /** `version` is that of the project's package.json. */
   describe(host: Host, config: string, version?: string): Awaitable<string>;
   reconcile(host: Host, controller: string, object: string, config: string): Awaitable<void>;
   finalize(host: Host, controller: string, object: string, config: string): Awaitable<Cleanup>;
+  // The host calls these only if the descriptor announces them.
+  validate?(host: Host, webhook: string, request: string, config: string): Awaitable<Verdict>;
+  mutate?(host: Host, webhook: string, request: string, config: string): Awaitable<Mutation>;
+  convert?(host: Host, object: string, apiVersion: string, config: string): Awaitable<string>;
 }

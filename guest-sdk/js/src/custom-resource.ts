@@ -52,7 +52,7 @@ export function customResource<Spec extends z.ZodType, Status extends z.ZodObjec
     observesGeneration: declares("properties.observedGeneration"),
     conditionsObserveGeneration: declares("properties.conditions.items.properties.observedGeneration"),
     decode(object: Unstructured): void {
-      const { name } = object.metadata as ObjectMeta;
+      const { generateName = "", name = generateName } = (object.metadata ?? {}) as ObjectMeta;
       object.spec = decode(spec, object.spec, "InvalidObject", `${names.kind} ${name}: spec`);
       fitNumbers(status, object.status);
     },

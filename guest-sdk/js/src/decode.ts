@@ -1,16 +1,33 @@
 // From parsed JSON to what a Zod schema declares.
 
 import type * as z from "zod";
+import type { Violation } from "./contract.js";
 import { ReconcileError } from "./error.js";
 import { isObject } from "./json.js";
+
+/** A value that does not fit its schema. */
+export class Mismatch extends ReconcileError {
+  readonly #issues: readonly z.core.$ZodIssue[];
+
+  constructor(reason: string, path: string, issues: readonly z.core.$ZodIssue[]) {
+    const faults = issues.map((issue) => `${[path, ...issue.path].join(".")}: ${issue.message}`);
+    super(reason, faults.join("; "), { retry: "on-change" });
+    this.#issues = issues;
+  }
+
+  /** With paths as Kubernetes writes them. `root` is the value's own. */
+  violations(root: string): Violation[] {
+    const stepOf = (key: PropertyKey): string => (typeof key === "number" ? `[${key}]` : `.${String(key)}`);
+    return this.#issues.map(({ path, message }) => ({ field: root + path.map(stepOf).join(""), message }));
+  }
+}
 
 /** Parses `value`, or fails the run until something changes. `path` says where it came from. */
 export function decode<S extends z.ZodType>(schema: S, value: unknown, reason: string, path: string): z.output<S> {
   // Zod would otherwise generate code for the schema in every run, to use it once.
   const result = schema.safeParse(fitNumbers(schema, value), { jitless: true });
   if (result.success) return result.data;
-  const faults = result.error.issues.map((issue) => `${[path, ...issue.path].join(".")}: ${issue.message}`);
-  throw new ReconcileError(reason, faults.join("; "), { retry: "on-change" });
+  throw new Mismatch(reason, path, result.error.issues);
 }
 
 /** JSON has one kind of number. This makes each a `bigint` or a `number`, in place, as its schema says. */

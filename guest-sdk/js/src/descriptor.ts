@@ -3,15 +3,22 @@
 import type { IPolicyRule } from "kubernetes-models/rbac.authorization.k8s.io/v1/PolicyRule";
 import { typeMeta } from "./context.js";
 import type { Controller, Grant, Verb } from "./controller.js";
+import type { Versions } from "./conversion.js";
 import { ReconcileError } from "./error.js";
 import { stringifyJson, valueAt } from "./json.js";
 import type { Kind, Unstructured } from "./kind.js";
+import { withVersions } from "./versions.js";
+import type { Webhook } from "./webhook.js";
 
 const READ: Verb[] = ["get", "list", "watch"];
 const OWN: Verb[] = [...READ, "create", "patch", "delete"];
 
 export interface Parts {
-  controllers: readonly Controller[];
+  controllers?: readonly Controller[];
+  /** Validators and mutators. */
+  webhooks?: readonly Webhook[];
+  /** One for each custom resource that has several versions. */
+  conversions?: readonly Versions[];
   /** Where `fetch` may go. The Handler and the host must allow it too. */
   egress?: readonly { host: string; port: number }[];
   /** Rules that a controller cannot spell, such as those with `resourceNames`. */
@@ -23,14 +30,16 @@ export interface Parts {
 }
 
 export function descriptorOf(name: string, version: string | undefined, parts: Parts): Unstructured {
-  const { controllers } = parts;
+  const { controllers = [], webhooks = [], conversions = [] } = parts;
   const twice = controllers.find((one, index) => controllers.findIndex((other) => other.name === one.name) < index);
   if (twice) throw invalid(`two controllers are called "${twice.name}": give one of them a \`name\``);
-  const grants = controllers.flatMap(grantsOf);
+  const grants = [...controllers.flatMap(grantsOf), ...webhooks.flatMap(webhookGrantsOf)];
   return {
     name,
     version,
     controllers: controllers.map(entryOf),
+    webhooks: unlessEmpty(webhooks.map(webhookOf)),
+    converters: unlessEmpty(conversions.map(converterOf)),
     rules: [...rulesOf(grants, "Namespaced"), ...(parts.rules ?? [])],
     clusterRules: unlessEmpty([...rulesOf(grants, "Cluster"), ...(parts.clusterRules ?? [])]),
     egress: unlessEmpty(parts.egress ?? []),
@@ -61,6 +70,26 @@ function grantsOf({ declared }: Controller): Grant[] {
   ];
 }
 
+function webhookOf({ name, type, declared }: Webhook, index: number, all: readonly Webhook[]): Unstructured {
+  if (all.findIndex((other) => other.name === name && other.type === type) < index) {
+    throw invalid(`two ${type} webhooks are called "${name}": give one of them a \`name\``);
+  }
+  const { for: kind, operations, failurePolicy } = declared;
+  return { name, type, for: { ...typeMeta(kind), resource: kind.plural }, operations, failurePolicy };
+}
+
+/** Its reads are live, so it has no use for `watch`. */
+function webhookGrantsOf({ declared: { reads = [], allows = [] } }: Webhook): Grant[] {
+  return [...reads.map((kind): Grant => ({ kind, verbs: ["get", "list"] })), ...allows];
+}
+
+function converterOf({ hub: { group, kind } }: Versions, index: number, all: readonly Versions[]): Unstructured {
+  if (all.findIndex(({ hub }) => hub.group === group && hub.kind === kind) < index) {
+    throw invalid(`${kind}.${group} has two conversions: give one hub all the spokes`);
+  }
+  return { group, kind };
+}
+
 function rulesOf(grants: Grant[], scope: Kind["scope"]): IPolicyRule[] {
   const rules = new Map<string, IPolicyRule>();
   for (const { kind, subresource, verbs } of grants) {
@@ -73,9 +102,9 @@ function rulesOf(grants: Grant[], scope: Kind["scope"]): IPolicyRule[] {
   return [...rules].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, rule]) => rule);
 }
 
-function crdsOf({ controllers, crds = [] }: Parts): Unstructured[] {
+function crdsOf({ controllers = [], conversions = [], crds = [] }: Parts): Unstructured[] {
   const nameOf = (crd: Unstructured): unknown => valueAt(crd, "metadata.name");
-  const explicit = new Map(crds.map(manifestOf).map((crd) => [nameOf(crd), crd]));
+  const explicit = new Map(conversions.reduce(withVersions, crds.map(manifestOf)).map((crd) => [nameOf(crd), crd]));
   const derived = new Map<unknown, Unstructured>();
   for (const crd of controllers.map(({ declared }) => declared.for.definition?.crd)) {
     if (!crd) continue;

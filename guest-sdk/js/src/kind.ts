@@ -12,6 +12,9 @@ export type Stored<T> = Omit<T, "metadata"> & TypeMeta & { metadata: ObjectMeta 
 /** An object as you write it: the kind that goes with it supplies `apiVersion` and `kind`. */
 export type Manifest<T> = Omit<T, "apiVersion" | "kind" | "metadata"> & { metadata: ObjectMeta };
 
+/** An object as a webhook or a conversion gets it: it may have no name yet. */
+export type Admitted<T> = Omit<T, "metadata"> & TypeMeta & { metadata: ObjectMeta };
+
 /** The type of a kind's objects, as in `ObjectOf<typeof Deployment>`. */
 export type ObjectOf<K> = K extends Kind<infer T, never> ? Stored<T> : never;
 

@@ -1,7 +1,7 @@
 // Turns a project's default export into the contract's exports. Only the build imports this.
 
 import "../web/index.js";
-import type { Awaitable, Cleanup, Module } from "../contract.js";
+import type { Awaitable, Cleanup, Module, Mutation, Verdict } from "../contract.js";
 import { complete, runJobs } from "../web/loop.js";
 import { type Failure, failureOf } from "./failure.js";
 import { delay, host, wellFormed } from "./host.js";
@@ -14,6 +14,9 @@ interface Exports {
     reconcile(controller: string, object: string, config: string): void;
     finalize(controller: string, object: string, config: string): Cleanup;
   };
+  validator: { validate(webhook: string, request: string, config: string): Verdict };
+  mutator: { mutate(webhook: string, request: string, config: string): Mutation };
+  converter: { convert(object: string, apiVersion: string, config: string): string };
 }
 
 export function exportsOf(module: Module, version: string | undefined): Exports {
@@ -30,7 +33,30 @@ export function exportsOf(module: Module, version: string | undefined): Exports 
       reconcile: (...call) => void guarded(() => module.reconcile(host, ...call), recordOf),
       finalize: (...call) => guarded(async () => checked(await module.finalize(host, ...call)), recordOf),
     },
+    validator: { validate: (...call) => answer("validate", () => module.validate?.(host, ...call), verdictOf) },
+    mutator: { mutate: (...call) => answer("mutate", () => module.mutate?.(host, ...call), mutationOf) },
+    converter: { convert: (...call) => answer("convert", () => module.convert?.(host, ...call), wellFormed) },
   };
+}
+
+/** `lower` makes the result safe to hand to the engine. */
+function answer<T>(name: string, call: () => Awaitable<T> | undefined, lower: (result: T) => T): T {
+  return guarded(async () => {
+    const result = await call();
+    if (result === undefined) throw new TypeError(`the module has no ${name}, or it returned nothing`);
+    return lower(result);
+  }, messageOf);
+}
+
+function verdictOf({ violations, warnings }: Verdict): Verdict {
+  return {
+    violations: violations.map(({ field, message }) => ({ field: wellFormed(field), message: wellFormed(message) })),
+    warnings: warnings.map(wellFormed),
+  };
+}
+
+function mutationOf({ before, after, warnings }: Mutation): Mutation {
+  return { before: before && wellFormed(before), after: wellFormed(after), warnings: warnings.map(wellFormed) };
 }
 
 /** The engine returns the `payload` of what an export throws as its error. */
