@@ -1,16 +1,21 @@
 //! trimtab runs Kubernetes controllers as sandboxed WebAssembly components.
 //!
-//! Imports point one way: `telemetry`, `server` < `cluster` < `engine`, `fetch` < `supervisor` < `manifests` < `dev` < `cli`.
+//! Imports point one way: `tls` < `telemetry`, `server` < `cluster`, `recording` < `engine`, `fetch` < `webhooks` <
+//! `supervisor` < `manifests`, `console` < `dev` < `cli`.
 
 mod cli;
 mod cluster;
+mod console;
 mod dev;
 mod engine;
 mod fetch;
 mod manifests;
+mod recording;
 mod server;
 mod supervisor;
 mod telemetry;
+mod tls;
+mod webhooks;
 mod yaml;
 
 fn main() -> std::process::ExitCode {

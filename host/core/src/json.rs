@@ -66,6 +66,11 @@ pub fn parse<T: DeserializeOwned>(json: &str) -> Result<T, String> {
     Ok(value)
 }
 
+/// Roughly the memory that parsing `json` takes, which can be a hundred times its text.
+pub fn tree_size(json: &[u8]) -> usize {
+    3 * json.len() + 640 * memchr::memchr_iter(b'{', json).count() + 96 * memchr::memchr2_iter(b',', b'[', json).count()
+}
+
 /// A hash under a key that is random for each process, so that no tenant can build a collision.
 pub fn fingerprint(value: impl Hash) -> u64 {
     static KEY: LazyLock<RandomState> = LazyLock::new(RandomState::new);

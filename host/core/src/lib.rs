@@ -10,6 +10,7 @@ mod error;
 #[cfg(test)]
 mod fixtures;
 pub mod frames;
+pub mod history;
 pub mod json;
 mod object;
 pub mod options;

@@ -27,6 +27,11 @@ impl Resource {
         self.api_version == "v1" && self.kind == "Secret"
     }
 
+    /// Whether a person may mean it by `text`: a kind, a plural or a usual short name, with or without `.group`.
+    pub fn answers_to(&self, text: &str) -> bool {
+        names_kind(text, self.group(), &self.kind, &self.plural)
+    }
+
     /// As kubectl takes it: `pods`, `deployments.apps`.
     pub fn qualified(&self) -> String {
         match self.group() {
@@ -34,6 +39,28 @@ impl Resource {
             group => format!("{}.{group}", self.plural),
         }
     }
+}
+
+/// [`Resource::answers_to`], for a kind whose plural may not be known.
+pub fn names_kind(text: &str, group: &str, kind: &str, plural: &str) -> bool {
+    const SHORT: [(&str, &str); 13] = [
+        ("cj", "CronJob"),
+        ("cm", "ConfigMap"),
+        ("deploy", "Deployment"),
+        ("ds", "DaemonSet"),
+        ("ing", "Ingress"),
+        ("no", "Node"),
+        ("ns", "Namespace"),
+        ("po", "Pod"),
+        ("pvc", "PersistentVolumeClaim"),
+        ("rs", "ReplicaSet"),
+        ("sa", "ServiceAccount"),
+        ("sts", "StatefulSet"),
+        ("svc", "Service"),
+    ];
+    let (name, named_group) = text.split_once('.').unwrap_or((text, group));
+    named_group == group
+        && (name.eq_ignore_ascii_case(kind) || name.eq_ignore_ascii_case(plural) || SHORT.contains(&(name, kind)))
 }
 
 pub fn group_of(api_version: &str) -> &str {

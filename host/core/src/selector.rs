@@ -40,6 +40,22 @@ impl Test {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Selector(Vec<(Path, Test)>);
 
+/// In kubectl's syntax, with labels and fields in one list.
+impl std::fmt::Display for Selector {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let terms = self.0.iter().map(|(Path::Label(key) | Path::Field(key), test)| match test {
+            Test::In(values) if values.len() == 1 => format!("{key}={}", values[0]),
+            Test::NotIn(values) if values.len() == 1 => format!("{key}!={}", values[0]),
+            Test::In(values) => format!("{key} in ({})", values.join(",")),
+            Test::NotIn(values) => format!("{key} notin ({})", values.join(",")),
+            Test::Exists(wanted) => format!("{}{key}", if *wanted { "" } else { "!" }),
+            Test::Above(bound) => format!("{key}>{bound}"),
+            Test::Below(bound) => format!("{key}<{bound}"),
+        });
+        f.write_str(&terms.collect::<Vec<_>>().join(","))
+    }
+}
+
 impl Selector {
     pub fn parse(labels: &str, fields: &str) -> Result<Self> {
         let bad = |kind: &str, term: &str, example: &str| {

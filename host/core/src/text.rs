@@ -24,6 +24,11 @@ pub fn one_line(text: &str) -> Cow<'_, str> {
     safe.into()
 }
 
+/// A file's bytes without the byte order mark that some editors put first.
+pub fn without_bom(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
+}
+
 /// An RFC 1123 label: the form of a namespace.
 pub fn is_dns_label(text: &str) -> bool {
     (1..=63).contains(&text.len())

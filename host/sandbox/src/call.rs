@@ -12,6 +12,9 @@ pub trait Host: Send + Sync + 'static {
 
     /// Whether the host as a whole can spare so many more bytes of guest memory, until the run ends.
     fn reserve_memory(&self, bytes: usize) -> bool;
+
+    /// The instance has ended, and this is what it took.
+    fn account(&self, _cpu_time: Duration, _memory: usize) {}
 }
 
 #[derive(Clone, Debug)]
@@ -145,6 +148,33 @@ pub enum Reply {
 }
 
 impl Call {
+    /// The name of its function in the WIT, or of what WASI asks for.
+    pub fn function(&self) -> &'static str {
+        match self {
+            Self::Get { .. } => "get",
+            Self::List { .. } => "list",
+            Self::Apply { .. } => "apply",
+            Self::Create { .. } => "create",
+            Self::Patch { .. } => "patch",
+            Self::Delete { .. } => "delete",
+            Self::Post { .. } => "post",
+            Self::Prune { .. } => "prune",
+            Self::SetStatus { .. } => "set-status",
+            Self::SetCondition { .. } => "set-condition",
+            Self::RemoveCondition { .. } => "remove-condition",
+            Self::RequeueAfter { .. } => "requeue-after",
+            Self::Event { .. } => "event",
+            Self::Log { .. } => "log",
+            Self::Count { .. } => "count",
+            Self::Gauge { .. } => "gauge",
+            Self::Http(_) | Self::Exceeded { .. } => "http",
+            Self::Output { .. } => "output",
+            Self::WallClock => "wall-clock",
+            Self::MonotonicClock => "monotonic-clock",
+            Self::Seed => "seed",
+        }
+    }
+
     /// The JSON that a write carries.
     pub fn body(&self) -> Option<&str> {
         match self {

@@ -11,7 +11,7 @@ use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, WasmBacktraceDe
 use crate::LoadError;
 use crate::imports::bindings;
 use crate::instance::{Guest, STACK_BYTES};
-use crate::meter::{Processor, Turns};
+use crate::meter::{Lane, Processor, Turns};
 use crate::module::{Module, Modules};
 
 const MAX_MEMORIES: u32 = 4;
@@ -84,7 +84,7 @@ impl Sandbox {
         let (pooled, engine) = (pooled.is_some(), pooled.map_or_else(|| Engine::new(&config()), Ok).map_err(failed)?);
         let mut linker = Linker::new(&engine);
         crate::wasi::add_to_linker(&mut linker).map_err(failed)?;
-        bindings::Module::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest| guest).map_err(failed)?;
+        bindings::ModuleWithWebhooks::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest| guest).map_err(failed)?;
         let processor = Processor::start(engine, threads).map_err(|error| failed(error.into()))?;
         Ok(Self { linker: Arc::new(linker), modules: Modules::default(), processor, pooled })
     }
@@ -102,7 +102,12 @@ impl Sandbox {
 
     /// A share of the processor, for all the runs of one tenant.
     pub fn turns(&self) -> Turns {
-        self.processor.turns()
+        self.processor.turns(Lane::Controllers)
+    }
+
+    /// A share for one tenant's webhooks, which never wait behind a run.
+    pub fn webhook_turns(&self) -> Turns {
+        self.processor.turns(Lane::Webhooks)
     }
 
     /// Maps an artifact into memory.

@@ -13,7 +13,7 @@ use crate::{Call, CallError, Kind, Level, ObjectRef, Reply};
 pub(crate) mod bindings {
     wasmtime::component::bindgen!({
         path: "../../wit",
-        world: "module",
+        world: "module-with-webhooks",
         imports: { default: async | trappable },
         exports: { default: async },
     });

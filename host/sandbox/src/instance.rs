@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use wasmtime::component::ResourceTable;
+use wasmtime::component::{Instance, ResourceTable};
 use wasmtime::{ResourceLimiter, Store, UpdateDeadline};
 use wasmtime_wasi::WasiCtx;
 
+use crate::exports::Code;
 use crate::fault::Exceeded;
 use crate::http::Outbound;
-use crate::imports::bindings::{self, exports::trimtab::controller::reconciler};
 use crate::meter::Meter;
 use crate::wasi::Output;
 use crate::{Fault, Host, Module, Turns};
@@ -27,46 +27,6 @@ pub struct Limits {
     pub memory: usize,
     pub cpu_time: Duration,
     pub timeout: Duration,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Entry {
-    Reconcile,
-    Finalize,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum Retry {
-    Backoff,
-    After(Duration),
-    OnChange,
-}
-
-#[derive(Debug)]
-pub struct Failure {
-    pub reason: String,
-    pub message: String,
-    pub retry: Retry,
-}
-
-/// What a guest returned.
-#[derive(Debug)]
-pub enum Verdict {
-    Done,
-    /// `finalize` has more to do.
-    Pending,
-    Failed(Failure),
-}
-
-impl From<reconciler::Failure> for Verdict {
-    fn from(reconciler::Failure { reason, message, retry }: reconciler::Failure) -> Self {
-        let retry = match retry {
-            reconciler::Retry::Backoff => Retry::Backoff,
-            reconciler::Retry::After(milliseconds) => Retry::After(Duration::from_millis(milliseconds)),
-            reconciler::Retry::OnChange => Retry::OnChange,
-        };
-        Self::Failed(Failure { reason, message, retry })
-    }
 }
 
 /// A store's data.
@@ -102,52 +62,12 @@ impl ResourceLimiter for Guest {
 }
 
 impl Module {
-    /// The guest's descriptor, or its own word on why there is none.
-    pub async fn describe(
-        &self,
-        config: &str,
-        host: Arc<dyn Host>,
-        limits: Limits,
-        turns: &Turns,
-    ) -> Result<Result<String, String>, Fault> {
-        self.enter(host, limits, turns, async |store, exports| {
-            exports.trimtab_controller_descriptor().call_describe(store, &config.into()).await
-        })
-        .await
-    }
-
-    pub async fn run(
-        &self,
-        entry: Entry,
-        (controller, object, config): (&str, &str, &str),
-        host: Arc<dyn Host>,
-        limits: Limits,
-        turns: &Turns,
-    ) -> Result<Verdict, Fault> {
-        self.enter(host, limits, turns, async |store, exports| {
-            let (reconciler, object, config) = (exports.trimtab_controller_reconciler(), object.into(), config.into());
-            let verdict = match entry {
-                Entry::Reconcile => {
-                    reconciler.call_reconcile(store, controller, &object, &config).await?.map(|()| Verdict::Done)
-                }
-                Entry::Finalize => {
-                    reconciler.call_finalize(store, controller, &object, &config).await?.map(|cleanup| match cleanup {
-                        reconciler::Cleanup::Done => Verdict::Done,
-                        reconciler::Cleanup::Pending => Verdict::Pending,
-                    })
-                }
-            };
-            Ok(verdict.unwrap_or_else(Verdict::from))
-        })
-        .await
-    }
-
-    async fn enter<T>(
+    pub(crate) async fn enter<T>(
         &self,
         host: Arc<dyn Host>,
         limits: Limits,
         turns: &Turns,
-        call: impl AsyncFnOnce(&mut Store<Guest>, bindings::Module) -> wasmtime::Result<T>,
+        call: impl AsyncFnOnce(&mut Store<Guest>, &Code, Instance) -> wasmtime::Result<T>,
     ) -> Result<T, Fault> {
         let deadline = Instant::now() + limits.timeout;
         let (stdout, stderr) = (Output::stdout(host.clone()), Output::stderr(host.clone()));
@@ -158,7 +78,7 @@ impl Module {
 
         let code =
             self.code().map_err(|error| Fault { reason: "Unavailable", message: error.0, trace: String::new() })?;
-        let mut store = Store::new(code.engine(), guest);
+        let mut store = Store::new(code.pre.engine(), guest);
         store.limiter(|guest| guest);
         store.set_hostcall_fuel(MAX_CALL_BYTES);
         store.set_epoch_deadline(1);
@@ -175,14 +95,15 @@ impl Module {
         });
 
         let work = async {
-            let exports = code.instantiate_async(&mut store).await?;
-            call(&mut store, exports).await
+            let instance = code.pre.instantiate_async(&mut store).await?;
+            call(&mut store, &code, instance).await
         };
         let ended = tokio::time::timeout_at(
             (deadline + LAST_WORDS).into(),
             self.processor.drive(work, turns, &meter, deadline),
         )
         .await;
+        store.data().host.account(meter.used(), store.data().memory);
         drop(store);
         stdout.flush_rest();
         match ended.unwrap_or_else(|_| Err(Exceeded::Time(limits.timeout).into())) {

@@ -6,6 +6,7 @@
 mod call;
 mod contract;
 mod engine;
+mod exports;
 mod fault;
 mod http;
 mod imports;
@@ -18,8 +19,9 @@ mod wasi;
 pub use call::{Call, CallError, Host, HttpRequest, HttpResponse, Kind, Level, ObjectRef, Reply};
 pub use contract::{CONTRACT_VERSION, check_module};
 pub use engine::{Sandbox, compile};
+pub use exports::{Answer, Entry, Export, Failure, Judgement, Retry, Verdict};
 pub use fault::{Fault, LoadError};
-pub use instance::{Entry, Failure, Limits, MAX_CALL_BYTES, Retry, Verdict};
+pub use instance::{Limits, MAX_CALL_BYTES};
 pub use meter::Turns;
 pub use module::Module;
 pub use snapshot::{Snapshot, Trial, snapshot};

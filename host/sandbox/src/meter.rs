@@ -23,7 +23,14 @@ const FAST_TICKS_AFTER_A_LONG_SLICE: usize = 100;
 const LONG_RUN: Duration = Duration::from_millis(10);
 
 /// One tenant's share of the threads that run guests.
-pub struct Turns(Semaphore);
+pub struct Turns(Semaphore, Lane);
+
+/// Each has threads of its own, and so its own turns for long runs.
+#[derive(Clone, Copy)]
+pub(crate) enum Lane {
+    Controllers,
+    Webhooks,
+}
 
 #[derive(Default)]
 struct Activity {
@@ -38,7 +45,7 @@ struct Activity {
 pub(crate) struct Processor {
     engine: Engine,
     threads: usize,
-    long_runs: Semaphore,
+    long_runs: [Semaphore; 2],
     activity: Arc<Activity>,
     ticker: Thread,
 }
@@ -81,22 +88,22 @@ impl Processor {
         Ok(Arc::new(Self {
             engine,
             threads,
-            long_runs: Semaphore::new(threads),
+            long_runs: [(); 2].map(|()| Semaphore::new(threads)),
             activity,
             ticker: ticker.thread().clone(),
         }))
     }
 
-    pub fn turns(&self) -> Turns {
-        Turns(Semaphore::new(self.threads))
+    pub fn turns(&self, lane: Lane) -> Turns {
+        Turns(Semaphore::new(self.threads), lane)
     }
 
     /// Drives a guest one slice at a time.
     pub async fn drive<T>(&self, guest: impl Future<Output = T>, turns: &Turns, meter: &Meter, deadline: Instant) -> T {
-        let mut guest = pin!(guest);
+        let (mut guest, long_runs) = (pin!(guest), &self.long_runs[turns.1 as usize]);
         loop {
             let turn = turns.0.acquire().await;
-            let long_turn = if meter.used() > LONG_RUN { Some(self.long_runs.acquire().await) } else { None };
+            let long_turn = if meter.used() > LONG_RUN { Some(long_runs.acquire().await) } else { None };
             if Instant::now() >= deadline {
                 // So that a guest woken at its deadline traps where it slept.
                 self.engine.increment_epoch();

@@ -10,14 +10,12 @@ use parking_lot::Mutex;
 use wasmtime::component::{Component, Linker};
 
 use crate::LoadError;
-use crate::imports::bindings;
+use crate::exports::{Code, Export};
 use crate::instance::Guest;
 use crate::meter::Processor;
 
 /// Mapping code again takes milliseconds, so a host with few modules never does.
 const FEW: usize = 8;
-
-pub(crate) type Code = bindings::ModulePre<Guest>;
 
 /// It holds code, and no guest's memory.
 pub struct Module {
@@ -25,6 +23,7 @@ pub struct Module {
     code: Mutex<Option<(Arc<Code>, Instant)>>,
     /// Open, so that it outlives its name in the cache.
     artifact: File,
+    exports: Vec<Export>,
     linker: Arc<Linker<Guest>>,
     pub(crate) processor: Arc<Processor>,
 }
@@ -59,7 +58,17 @@ impl Module {
             File::open(path).map_err(|error| LoadError(format!("cannot open its compiled code: {error}")))?;
         // SAFETY: the caller vouches for the file.
         let code = unsafe { map(&linker, path) }?;
-        Ok(Self { code: Mutex::new(Some((code, Instant::now()))), artifact, linker, processor })
+        Ok(Self {
+            exports: code.exports(),
+            code: Mutex::new(Some((code, Instant::now()))),
+            artifact,
+            linker,
+            processor,
+        })
+    }
+
+    pub fn has(&self, export: Export) -> bool {
+        self.exports.contains(&export)
     }
 
     pub(crate) fn code(&self) -> Result<Arc<Code>, LoadError> {

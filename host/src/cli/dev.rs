@@ -8,13 +8,14 @@ use anyhow::{Context, Result};
 use futures::future::join_all;
 use trimtab_control_plane::{ControlPlane, Options, Programs};
 
-use super::flags::{ModuleFlags, ScopeFlags};
+use super::console::DeskFlags;
+use super::flags::{ModuleFlags, RecordFlags, ScopeFlags};
 use super::host::{HostFlags, Purpose, Signals};
 use super::print;
 use super::run::load_all;
 use crate::cluster::connect;
 use crate::dev::{Installer, Session, Source};
-use crate::supervisor::LocalModule;
+use crate::supervisor::{Local, LocalModule};
 
 #[derive(clap::Args)]
 pub struct Dev {
@@ -39,6 +40,10 @@ pub struct Dev {
     module: ModuleFlags,
     #[command(flatten)]
     host: HostFlags,
+    #[command(flatten)]
+    console: DeskFlags,
+    #[command(flatten)]
+    record: RecordFlags,
 }
 
 /// As one word of a shell command.
@@ -93,26 +98,31 @@ impl Dev {
         let kubeconfig =
             plane.map(|plane| plane.kubeconfig()).or(self.kubeconfig.as_deref()).context("no kubeconfig")?;
         let connection = connect(Some(kubeconfig), self.context.as_deref()).await?;
-        let host = self.host.start(&connection, Purpose::Dev, cache_dir).await?;
+        let host = self.host.start(&connection, Purpose::Dev { is_local: plane.is_some() }, cache_dir).await?;
+        let console = self.console.serve(&host.loader.engine, 8082, cache_dir).await?;
         let installer = (plane.is_some() || self.install).then(|| Installer {
             engine: host.loader.engine.clone(),
             namespace: self.scope.home(&connection.namespace).into(),
             control_plane: plane.cloned(),
+            webhooks: plane.and(host.webhooks.as_ref()).map(|server| (server.url.clone(), server.ca.borrow().clone())),
         });
         // The whole of a local cluster is the author's. Of another, only what they name.
         let scope = self.scope.scope(if plane.is_some() { "*" } else { &connection.namespace })?;
-        let session = Session { local: self.module.local(host.loader.clone())?, scope, installer };
+        let local = Local { record: self.record.policy(), ..self.module.local(host.loader.clone())? };
+        let session = Session { local, scope, installer };
         let Some(modules) = signals.unless_stopped(load_all(&session.local, files)).await? else { return Ok(()) };
         let election = host.election(modules.iter().map(LocalModule::name))?;
         let leadership = election.leadership();
         let work = async {
             leadership.won().await;
-            let deployments = session.start(&modules).await?;
+            let handlers = session.start(&modules).await?;
             host.ready.store(true, Relaxed);
-            print(&self.invitation(kubeconfig, plane.is_some())?)?;
-            let follow = join_all(
-                sources.iter().zip(deployments).map(|(source, deployment)| session.follow(source, deployment)),
-            );
+            let link = console
+                .as_ref()
+                .map(|it| format!("The console is at {}, and `trimtab why KIND/NAME` explains an object.\n\n", it.url));
+            print(&(self.invitation(kubeconfig, plane.is_some())? + &link.unwrap_or_default()))?;
+            let follow =
+                join_all(sources.iter().zip(handlers).map(|(source, handler)| session.follow(source, handler)));
             tokio::select! {
                 _ = follow => Ok(()),
                 Some(error) = async { Some(plane?.exited().await) } => Err(error),

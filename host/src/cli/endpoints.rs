@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::{Result, bail};
 use clap::{ArgAction, Args};
@@ -50,7 +49,12 @@ pub async fn listen(
 }
 
 impl EndpointFlags {
-    pub async fn serve(&self, engine: &Arc<Engine>, ready: &Arc<AtomicBool>, on_desk: bool) -> Result<()> {
+    pub async fn serve(
+        &self,
+        engine: &Arc<Engine>,
+        is_ready: impl Fn() -> bool + Send + Sync + 'static,
+        on_desk: bool,
+    ) -> Result<()> {
         let certificate = match (self.metrics_secure, &self.metrics_cert_path) {
             (true, Some(dir)) => Some(Certificate::mounted(dir, "--metrics-cert-path")?),
             (true, None) => Some(Certificate::self_signed()?),
@@ -61,13 +65,13 @@ impl EndpointFlags {
         if let Some(listener) = listen("metrics", "--metrics-bind-address", address, 8080, on_desk).await? {
             let (engine, callers) = (engine.clone(), self.metrics_secure.then(|| Arc::new(Callers::new(engine.api()))));
             let service = server::service(move |request| metrics(engine.clone(), callers.clone(), request));
-            server::serve("metrics", listener, certificate.as_ref().map(Certificate::acceptor), service)?;
+            server::serve("metrics", listener, certificate.map(|it| server::acceptor(it, None)).transpose()?, service)?;
         }
         let address = self.health_probe_bind_address.as_deref();
         if let Some(listener) = listen("health probes", "--health-probe-bind-address", address, 8081, on_desk).await? {
-            let (engine, ready) = (engine.clone(), ready.clone());
+            let engine = engine.clone();
             let service = server::service(move |request| {
-                std::future::ready(probe(request.uri().path(), ready.load(Relaxed) && !engine.is_stopping()))
+                std::future::ready(probe(request.uri().path(), is_ready() && !engine.is_stopping()))
             });
             server::serve("health probes", listener, None, service)?;
         }

@@ -16,6 +16,7 @@ use trimtab_sandbox::Limits;
 use crate::cluster::{self, Api, Connection};
 use crate::engine::{Engine, Mode, Settings};
 use crate::fetch::{CompileLimits, Compiler};
+use crate::recording::{Policy, Runs};
 use crate::supervisor::{Ceilings, HandlerSpec, Loader, Local};
 use crate::yaml;
 
@@ -73,6 +74,26 @@ pub struct ModuleFlags {
     pub ca_bundle: Option<PathBuf>,
 }
 
+#[derive(Args)]
+#[command(next_help_heading = "Recording")]
+pub struct RecordFlags {
+    /// Keep recordings of these runs, for `trimtab why --save` and `trimtab replay`
+    #[arg(long, value_name = "RUNS")]
+    record: Option<Runs>,
+    /// Keep the data of Secrets, and tokens, in recordings
+    #[arg(long, requires = "record")]
+    record_secrets: bool,
+    /// Keep the headers, queries and bodies of HTTP in recordings
+    #[arg(long, requires = "record")]
+    record_http: bool,
+}
+
+impl RecordFlags {
+    pub fn policy(&self) -> Option<Policy> {
+        self.record.map(|runs| Policy { runs, secrets: self.record_secrets, http: self.record_http })
+    }
+}
+
 fn read_config(path: &Path) -> Result<Value> {
     let mut documents = yaml::read_documents(path)?;
     if documents.len() > 1 {
@@ -99,6 +120,7 @@ impl ModuleFlags {
         Ok(Local {
             loader,
             registries: None,
+            record: None,
             handler: self.handler.as_deref().map(read_handler).transpose()?,
             config: self.config.as_deref().map(read_config).transpose()?,
             ca_bundle: self.ca_bundle.as_deref().map(read_pem).transpose()?.unwrap_or_default(),
@@ -112,6 +134,10 @@ fn count(most: u64) -> RangedU64ValueParser<usize> {
 
 fn rate() -> RangedU64ValueParser<u32> {
     RangedU64ValueParser::new().range(1..=1_000_000)
+}
+
+fn bytes_or_none(text: &str) -> Result<usize, String> {
+    if text == "0" { Ok(0) } else { bytes(text) }
 }
 
 fn watch_timeout(text: &str) -> Result<Duration, String> {
@@ -167,12 +193,24 @@ pub struct Bounds {
     /// The metric series that one handler may have
     #[arg(long, value_name = "N", default_value = "10000", value_parser = count(1 << 32))]
     max_metric_series: usize,
+    /// The history that one handler may keep, or 0 for none
+    #[arg(long, value_name = "SIZE", default_value = "2Mi", value_parser = bytes_or_none)]
+    max_history_bytes: usize,
     /// Runs under way, in all
     #[arg(long, value_name = "N", default_value = "256", value_parser = count(4096))]
     max_total_runs: usize,
     /// The memory of runs under way, in all
     #[arg(long, value_name = "SIZE", default_value = "4Gi", value_parser = bytes)]
     max_total_memory: usize,
+    /// The memory of webhook requests under way, in all
+    #[arg(long, value_name = "SIZE", default_value = "2Gi", value_parser = bytes)]
+    max_total_webhook_memory: usize,
+    /// History, in all
+    #[arg(long, value_name = "SIZE", default_value = "64Mi", value_parser = bytes)]
+    max_total_history_bytes: usize,
+    /// Recordings, in all
+    #[arg(long, value_name = "SIZE", default_value = "256Mi", value_parser = bytes)]
+    max_total_recording_bytes: usize,
     /// Cached bytes, in all
     #[arg(long, value_name = "SIZE", default_value = "4Gi", value_parser = bytes)]
     max_total_cache_bytes: usize,
@@ -232,6 +270,10 @@ impl Bounds {
             total_log_rate: self.max_total_log_rate,
             series: self.max_metric_series,
             total_series: self.max_total_metric_series,
+            total_webhook_memory: self.max_total_webhook_memory,
+            history_bytes: self.max_history_bytes,
+            total_history_bytes: self.max_total_history_bytes,
+            total_recording_bytes: self.max_total_recording_bytes,
             watch_timeout: self.watch_timeout,
             poll_interval: self.poll_interval,
             mode,

@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::pin::pin;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::time::Duration;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use clap::{ArgAction, Args};
@@ -16,6 +16,7 @@ use trimtab_core::units::{duration, show_duration};
 
 use super::endpoints::EndpointFlags;
 use super::flags::Bounds;
+use super::webhooks::{WebhookFlags, WebhookServer};
 use crate::cluster::Connection;
 use crate::cluster::lease::{Fence, Timing};
 use crate::engine::Mode;
@@ -45,8 +46,13 @@ pub struct HostFlags {
     /// How long runs under way may go on after SIGTERM
     #[arg(long, value_name = "TIME", default_value = "30s", value_parser = duration)]
     drain_timeout: Duration,
+    /// Send a trace of each run to this OTLP/HTTP collector, such as http://localhost:4318
+    #[arg(long, value_name = "URL", env = "TRIMTAB_OTLP_ENDPOINT")]
+    otlp_endpoint: Option<String>,
     #[command(flatten)]
     endpoints: EndpointFlags,
+    #[command(flatten)]
+    webhooks: WebhookFlags,
     #[command(flatten)]
     pub bounds: Bounds,
 }
@@ -55,7 +61,10 @@ pub struct HostFlags {
 pub enum Purpose {
     Run,
     Serve,
-    Dev,
+    Dev {
+        /// The control plane is on this machine.
+        is_local: bool,
+    },
 }
 
 pub struct Signals([Signal; 2]);
@@ -87,6 +96,7 @@ pub struct Host<'a> {
     pub loader: Arc<Loader>,
     /// What /readyz says.
     pub ready: Arc<AtomicBool>,
+    pub webhooks: Option<Arc<WebhookServer>>,
     flags: &'a HostFlags,
     connection: &'a Connection,
     fence: Option<Arc<Fence>>,
@@ -119,8 +129,13 @@ impl HostFlags {
             purpose == Purpose::Serve,
         )?;
         let ready = Arc::new(AtomicBool::new(false));
-        self.endpoints.serve(&loader.engine, &ready, purpose == Purpose::Dev).await?;
-        Ok(Host { loader, ready, flags: self, connection, fence })
+        self.otlp_endpoint.as_deref().filter(|url| !url.is_empty()).map(crate::telemetry::traces::start).transpose()?;
+        let webhooks =
+            self.webhooks.serve(&loader.engine, connection, purpose == Purpose::Dev { is_local: true }).await?;
+        let (is_listed, server) = (ready.clone(), webhooks.clone());
+        let is_ready = move || is_listed.load(Relaxed) && server.as_ref().is_none_or(|server| server.is_ready());
+        self.endpoints.serve(&loader.engine, is_ready, matches!(purpose, Purpose::Dev { .. })).await?;
+        Ok(Host { loader, ready, webhooks, flags: self, connection, fence })
     }
 }
 
@@ -135,8 +150,8 @@ impl Host<'_> {
         )
     }
 
-    pub fn election_of_shards(&self, count: usize) -> Result<Election> {
-        self.elect("trimtab".into(), Contest::ForShards { count, drain_timeout: self.flags.drain_timeout })
+    pub fn election_of_shards(&self, count: usize, annotations: serde_json::Value) -> Result<Election> {
+        self.elect("trimtab".into(), Contest::ForShards { count, drain_timeout: self.flags.drain_timeout, annotations })
     }
 
     fn elect(&self, default_name: String, contest: Contest) -> Result<Election> {
@@ -164,14 +179,18 @@ impl Host<'_> {
         signals: &mut Signals,
         work: impl Future<Output = Result<()>>,
     ) -> Result<()> {
-        let engine = &self.loader.engine;
+        let (engine, mut stopped) = (&self.loader.engine, None);
         let stop = async {
             signals.next().await;
+            stopped = Some(Instant::now());
             engine.stop();
             tracing::info!("stopping; waiting for runs under way");
             tokio::select! {
                 () = engine.drain() => {}
-                () = signals.next() => tracing::warn!("stopping at once"),
+                () = signals.next() => {
+                    tracing::warn!("stopping at once");
+                    stopped = None;
+                }
                 () = tokio::time::sleep(self.flags.drain_timeout) => {
                     tracing::warn!("runs are still under way after {}; stopping all the same", show_duration(self.flags.drain_timeout));
                 }
@@ -185,6 +204,12 @@ impl Host<'_> {
         };
         engine.stop();
         election.resign().await;
+        if let Some((webhooks, stopped)) = self.webhooks.as_ref().zip(stopped) {
+            tokio::select! {
+                () = webhooks.linger(stopped) => {}
+                () = signals.next() => {}
+            }
+        }
         ended
     }
 }

@@ -14,11 +14,11 @@ use super::print;
 use super::registry::PullFlags;
 use crate::cluster::offline::Offline;
 use crate::engine::Mode;
-use crate::manifests::{Surplus, risks};
+use crate::manifests::{Surplus, risks, webhook_lines};
 use crate::supervisor::{Local, LocalModule};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Output {
+pub enum Output {
     Text,
     Json,
 }
@@ -105,7 +105,7 @@ fn compare(old: &LocalModule, new: &LocalModule, output: Output) -> Result<Strin
     let mut text =
         format!("Old:  {} ({})\nNew:  {} ({})\n", title(old), old.program.digest, title(new), new.program.digest);
     let marked = |mark: char, it: Surplus| {
-        [it.controllers, lines(&it.rules), lines(&it.cluster_rules), lines(&it.egress), it.crds, it.risks]
+        [it.controllers, it.webhooks, lines(&it.rules), lines(&it.cluster_rules), lines(&it.egress), it.crds, it.risks]
             .map(|section| section.iter().map(|line| format!("{mark} {line}")).collect::<Vec<_>>())
     };
     let mut sections = marked('-', removed);
@@ -138,13 +138,25 @@ fn describe(module: &LocalModule, risks: Vec<String>) -> Result<String> {
     });
     let crds = module.crds.iter().filter_map(|crd| crd["metadata"]["name"].as_str()).map(Into::into).collect();
     let (rules, cluster_rules) = (lines(&descriptor.rules), lines(&descriptor.cluster_rules));
-    write_sections(&mut text, [controllers.collect(), rules, cluster_rules, lines(&descriptor.egress), crds, risks])?;
+    write_sections(
+        &mut text,
+        [
+            controllers.collect(),
+            webhook_lines(descriptor),
+            rules,
+            cluster_rules,
+            lines(&descriptor.egress),
+            crds,
+            risks,
+        ],
+    )?;
     Ok(text)
 }
 
-fn write_sections(text: &mut String, sections: [Vec<String>; 6]) -> Result<()> {
+fn write_sections(text: &mut String, sections: [Vec<String>; 7]) -> Result<()> {
     let headings = [
         "Controllers",
+        "Webhooks",
         "Rules, in the Handler's namespaces",
         "Rules for the whole cluster",
         "Egress",

@@ -8,9 +8,10 @@ use trimtab_core::text::{is_dns_label, is_dns_name};
 use super::flags::ScopeFlags;
 use super::inspect::ModuleArgument;
 use super::print;
+use super::wiring::{WiringFlags, check_wiring};
 use crate::cluster::Account;
 use crate::fetch::{Image, Registries};
-use crate::manifests::{self, Delivery, HOST_NAMESPACE, Installation};
+use crate::manifests::{self, Delivery, HOST_NAMESPACE, Installation, Wiring};
 use crate::supervisor::LocalModule;
 use crate::{fetch, yaml};
 
@@ -18,7 +19,7 @@ pub fn label(text: &str) -> Result<String, &'static str> {
     if is_dns_label(text) { Ok(text.into()) } else { Err("use at most 63 lower-case letters, digits and '-'") }
 }
 
-fn name(text: &str) -> Result<String, &'static str> {
+pub fn name(text: &str) -> Result<String, &'static str> {
     if is_dns_name(text) { Ok(text.into()) } else { Err("use lower-case letters, digits, '-' and '.'") }
 }
 
@@ -55,6 +56,8 @@ pub struct Manifests {
     /// The namespace that the host is installed in
     #[arg(long, value_name = "NAME", default_value = HOST_NAMESPACE, value_parser = label)]
     host_namespace: String,
+    #[command(flatten)]
+    webhooks: WiringFlags,
 }
 
 impl Manifests {
@@ -72,27 +75,27 @@ impl Manifests {
             local = local.pulling_from(self.module.registry.registries()?);
         }
         let module = local.load(&self.module.path).await?;
+        let name = self.name.clone().unwrap_or_else(|| module.name().into());
+        let account = Account { namespace: self.scope.home("default").into(), name };
+        let installation = Installation { descriptor: &module.program.descriptor, crds: &module.crds, account, scope };
+        let wiring = self.webhooks.wiring(&self.host_namespace)?;
         if self.crds {
             if module.crds.is_empty() {
                 tracing::warn!("{} defines no CRD", module.name());
             }
-            return print(&yaml::write_all(&module.crds)?);
+            let wiring = Wiring { admission: false, ..wiring };
+            check_wiring(&installation, &wiring)?;
+            return print(&yaml::write_all(&installation.wired_crds(&wiring))?);
         }
         let delivery = self.delivery(&module, &registries).await?;
-        let account = Account {
-            namespace: self.scope.home("default").into(),
-            name: self.name.unwrap_or_else(|| module.name().into()),
-        };
-        if (&*account.namespace, &*account.name) == (&self.host_namespace, manifests::HOST_ACCOUNT) {
+        if (&*installation.account.namespace, &*installation.account.name)
+            == (&self.host_namespace, manifests::HOST_ACCOUNT)
+        {
             bail!("that would be the host's own account. Give the Handler another --name or namespace");
         }
-        let installation = Installation { descriptor: &module.program.descriptor, crds: &module.crds, account, scope };
-        let objects = installation.all(
-            delivery,
-            &local.config.unwrap_or_default(),
-            self.ca_config_map.as_deref(),
-            &self.host_namespace,
-        )?;
+        check_wiring(&installation, &wiring)?;
+        let objects =
+            installation.all(delivery, &local.config.unwrap_or_default(), self.ca_config_map.as_deref(), &wiring)?;
         for risk in manifests::risks(installation.descriptor, installation.crds) {
             tracing::warn!("with these manifests, {} {risk}", module.name());
         }

@@ -1,5 +1,6 @@
 //! The command line. It turns flags into settings, and prints; the layers below it decide.
 
+mod console;
 mod dev;
 mod dry_run;
 mod endpoints;
@@ -14,8 +15,12 @@ mod push;
 mod registry;
 mod release;
 mod render;
+mod replay;
 mod run;
 mod serve;
+mod webhooks;
+mod why;
+mod wiring;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -75,11 +80,15 @@ enum Command {
     Run(run::Run),
     /// Run every Handler in the cluster, each as its own ServiceAccount
     Serve(serve::Serve),
+    /// Say what woke an object, what its run did, and what it waits on
+    Why(why::Why),
+    /// Repeat a recorded run with no cluster, and show where a module differs
+    Replay(replay::Replay),
     /// Show what a module is and what it asks for, or how two versions differ
     Inspect(inspect::Inspect),
     /// Publish a module in an OCI registry, and print its name with its digest
     Push(push::Push),
-    /// Print a module's CRDs, ServiceAccount, RBAC and Handler
+    /// Print a module's CRDs, ServiceAccount, RBAC, webhook configurations and Handler
     Manifests(manifests::Manifests),
     /// Print the host's own manifests
     Install(install::Install),
@@ -126,6 +135,8 @@ fn execute(command: Command, cache_dir: &Path) -> Result<()> {
         Command::Render(render) => block_on(render.execute(cache_dir)),
         Command::Run(run) => block_on(run.execute(cache_dir)),
         Command::Serve(serve) => block_on(serve.execute(cache_dir)),
+        Command::Why(why) => block_on(why.execute(cache_dir)),
+        Command::Replay(replay) => block_on(replay.execute(cache_dir)),
         Command::Inspect(inspect) => block_on(inspect.execute(cache_dir)),
         Command::Manifests(manifests) => block_on(manifests.execute(cache_dir)),
         Command::Release(release) => block_on(release.execute()),
@@ -139,6 +150,7 @@ fn block_on(command: impl Future<Output = Result<()>>) -> Result<()> {
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(threads).thread_name("io").enable_all().build()?;
     let result = runtime.block_on(command);
+    crate::telemetry::traces::flush();
     // Neither a build under way nor a guest is waited for, and guests' tasks may still use it.
     std::mem::forget(runtime);
     result

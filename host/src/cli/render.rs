@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Instant;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use serde_json::{Value, json};
 use trimtab_core::access::Scope;
 
@@ -13,6 +14,7 @@ use super::print;
 use super::registry::PullFlags;
 use crate::cluster::offline::Offline;
 use crate::engine::Mode;
+use crate::webhooks::Admitter;
 use crate::yaml;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -82,12 +84,24 @@ impl Render {
             .filter(|object| is_crd(object))
             .chain(&module.crds)
             .for_each(|crd| cluster.define(crd));
-        for (place, object) in given {
+        let (plan, engine) = (local.plan(&module, &Scope::Cluster, None).await?, &local.loader.engine);
+        let _listing = local.list(&plan);
+        let served = engine.served(&[module.name()], Instant::now()).await.ok();
+        let admitter = served.map(|served| Admitter { engine, served, crds: &module.crds });
+        for (place, mut object) in given {
+            let kind = object["apiVersion"].as_str().zip(object["kind"].as_str());
+            if let Some((admitter, resource)) =
+                admitter.as_ref().zip(kind.and_then(|(version, kind)| cluster.find(version, kind)))
+            {
+                object = admitter
+                    .admit(object, &resource, &self.namespace)
+                    .await
+                    .with_context(|| format!("cannot use {place}"))?;
+            }
             cluster.load(object, &self.namespace).map_err(|why| anyhow!("cannot use {place}: {why}"))?;
         }
-        let plan = local.plan(&module, &Scope::Cluster, None).await?;
         let ended = results.await_end(&local.loader.engine, &[local.deploy(plan)]).await;
-        if ended.is_ok() && results.is_empty() {
+        if ended.is_ok() && results.is_empty() && !module.program.controllers.is_empty() {
             let kinds: Vec<&str> =
                 module.program.controllers.iter().map(|controller| controller.kind.as_str()).collect();
             tracing::warn!("nothing ran: the files hold no {} that the module selects", kinds.join(" or "));

@@ -6,8 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use anyhow::{Result, bail};
 use futures::future::select_all;
 
+use super::console::DeskFlags;
 use super::dry_run;
-use super::flags::{ClusterFlags, ModuleFlags, ScopeFlags};
+use super::flags::{ClusterFlags, ModuleFlags, RecordFlags, ScopeFlags};
 use super::host::{HostFlags, Purpose, Signals};
 use super::registry::PullFlags;
 use crate::engine::{Deployment, Health};
@@ -31,6 +32,10 @@ pub struct Run {
     registry: PullFlags,
     #[command(flatten)]
     host: HostFlags,
+    #[command(flatten)]
+    console: DeskFlags,
+    #[command(flatten)]
+    record: RecordFlags,
 }
 
 /// Refuses two modules of one name: they would share their marks and their field manager.
@@ -63,7 +68,8 @@ impl Run {
         }
         let mut signals = Signals::listen()?;
         let host = self.host.start(&connection, Purpose::Run, cache_dir).await?;
-        let local = local(host.loader.clone())?;
+        let _console = self.console.serve(&host.loader.engine, 0, cache_dir).await?;
+        let local = Local { record: self.record.policy(), ..local(host.loader.clone())? };
         let prepare = async {
             let mut plans = Vec::new();
             for module in load_all(&local, &self.modules).await? {
@@ -72,6 +78,15 @@ impl Run {
             Ok(plans)
         };
         let Some(plans) = signals.unless_stopped(prepare).await? else { return Ok(()) };
+        // Before the Lease is won, as every replica answers webhooks.
+        let _listings: Vec<_> = plans.iter().map(|plan| local.list(plan)).collect();
+        for plan in plans.iter().filter(|plan| plan.program.descriptor.has_webhooks() && host.webhooks.is_none()) {
+            let handler = &plan.program.descriptor.name;
+            tracing::info!(
+                handler,
+                "its webhooks are not served: that takes --webhook-cert-path or --webhook-cert-secret"
+            );
+        }
         let election = host.election(plans.iter().map(|plan| plan.program.descriptor.name.as_str()))?;
         let leadership = election.leadership();
         let work = async {

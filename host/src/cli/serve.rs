@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
+use super::console::ConsoleFlags;
 use super::flags::ClusterFlags;
 use super::host::{HostFlags, Purpose, Signals};
 use super::registry::PolicyFlags;
@@ -29,6 +30,8 @@ pub struct Serve {
     registry: PolicyFlags,
     #[command(flatten)]
     host: HostFlags,
+    #[command(flatten)]
+    console: ConsoleFlags,
 }
 
 pub fn selector(text: &str) -> trimtab_core::Result<String> {
@@ -49,7 +52,10 @@ impl Serve {
         }
         let mut signals = Signals::listen()?;
         let host = self.host.start(&connection, Purpose::Serve, cache_dir).await?;
-        let election = host.election_of_shards(self.shards.into())?;
+        let console = self.console.bind().await?;
+        let annotations = console.as_ref().map(|console| console.annotations.clone()).unwrap_or_default();
+        let election = host.election_of_shards(self.shards.into(), annotations)?;
+        console.map(|console| console.serve(&host.loader.engine, election.directory())).transpose()?;
         let serve = supervisor::Serve {
             loader: host.loader.clone(),
             leadership: election.leadership(),
@@ -58,6 +64,7 @@ impl Serve {
             handlers_per_tenant: self.max_handlers_per_tenant,
             selector: self.handler_selector.unwrap_or_default(),
             watch_timeout: self.host.bounds.watch_timeout,
+            webhook_ca: host.webhooks.as_ref().map(|server| server.ca.clone()),
         };
         let work = async {
             serve.run(host.ready.clone()).await;

@@ -28,6 +28,6 @@ fn micro_timestamp() -> String {
     format!("{:.6}", jiff::Timestamp::now())
 }
 
-fn hostname() -> String {
+pub fn hostname() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()
 }

@@ -7,26 +7,61 @@ use anyhow::{Context, Result, anyhow};
 use serde_json::{Value, json};
 use trimtab_control_plane::ControlPlane;
 use trimtab_core::access::{Request, Scope, Verb};
+use trimtab_core::descriptor::WebhookType;
 use trimtab_core::write::body::yaml_safe;
 use trimtab_core::{Name, json};
 
 use crate::cluster::{Account, Discovery, builtin};
 use crate::engine::Engine;
-use crate::manifests::Installation;
+use crate::manifests::{CaSource, HOST_NAMESPACE, Installation, Wiring};
 use crate::supervisor::LocalModule;
+use crate::webhooks::{configuration_kind, configuration_name};
 
 pub struct Installer {
     pub engine: Arc<Engine>,
     /// Where the modules' accounts live.
     pub namespace: String,
     pub control_plane: Option<Arc<ControlPlane>>,
+    /// The URL and the CA of the webhooks, if the API server can reach them.
+    pub webhooks: Option<(String, String)>,
 }
 
 impl Installer {
+    fn installation<'a>(&self, module: &'a LocalModule, scope: &Scope) -> Installation<'a> {
+        let account = Account { namespace: self.namespace.clone(), name: module.name().into() };
+        Installation { descriptor: &module.program.descriptor, crds: &module.crds, account, scope: scope.clone() }
+    }
+
+    fn wiring(&self) -> Wiring<'_> {
+        let unwired = Wiring::none(HOST_NAMESPACE);
+        let Some((url, ca)) = &self.webhooks else { return unwired };
+        Wiring { url: Some(url), ca: CaSource::Pem(ca.clone()), admission: true, conversion: true, ..unwired }
+    }
+
+    /// Has the API server call the webhooks that the module has, and no longer those of the one that it replaces.
+    pub async fn apply_webhooks(&self, module: &LocalModule, scope: &Scope, replaces: Option<&str>) -> Result<()> {
+        let installation = self.installation(module, scope);
+        let configurations = installation.configurations(&self.wiring(), &installation.identity());
+        for configuration in &configurations {
+            self.apply(configuration).await?;
+        }
+        let Some(old) = replaces.filter(|_| self.webhooks.is_some()) else { return Ok(()) };
+        let name = configuration_name(&Name::new(&self.namespace, old));
+        for kind in [WebhookType::Mutating, WebhookType::Validating].map(configuration_kind) {
+            if !configurations.iter().any(|kept| kept["kind"] == kind && kept["metadata"]["name"] == *name) {
+                let resource = builtin::known("admissionregistration.k8s.io/v1", kind);
+                let _ = self.engine.api().send(&Request::object(Verb::Delete, resource, &Name::new("", &name))).await;
+            }
+        }
+        Ok(())
+    }
+
     /// Returns once their kinds are served.
     pub async fn apply_crds(&self, modules: &[LocalModule]) -> Result<()> {
         let (api, mut new_kinds) = (self.engine.api(), false);
-        for crd in modules.iter().flat_map(|module| &module.crds) {
+        let crds =
+            modules.iter().flat_map(|module| self.installation(module, &Scope::Cluster).wired_crds(&self.wiring()));
+        for crd in &crds.collect::<Vec<_>>() {
             let (resources, discovery) = (builtin::defined_by(crd), Discovery::default());
             for resource in &resources {
                 new_kinds |= discovery.resolve(api, &resource.api_version, &resource.kind).await.is_err();
@@ -62,9 +97,7 @@ impl Installer {
 
     /// Makes the account and the RBAC that `trimtab manifests` would print.
     pub async fn apply_identity(&self, module: &LocalModule, scope: &Scope) -> Result<Account> {
-        let account = Account { namespace: self.namespace.clone(), name: module.name().into() };
-        let installation =
-            Installation { descriptor: &module.program.descriptor, crds: &module.crds, account, scope: scope.clone() };
+        let installation = self.installation(module, scope);
         if let (Some(_), Scope::Namespaces(namespaces)) = (&self.control_plane, scope) {
             for namespace in namespaces {
                 self.apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}})).await?;

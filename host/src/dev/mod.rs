@@ -10,8 +10,7 @@ use tokio::sync::Notify;
 use trimtab_core::access::Scope;
 use trimtab_project::{Project, Watcher};
 
-use crate::engine::Deployment;
-use crate::supervisor::{Local, LocalModule};
+use crate::supervisor::{Local, LocalHandler, LocalModule};
 pub use install::Installer;
 
 /// A project's folder or a module's file, and whether it has been saved since it was last built.
@@ -54,31 +53,32 @@ pub struct Session {
 
 impl Session {
     /// Installs what the modules need, and then starts them.
-    pub async fn start(&self, modules: &[LocalModule]) -> Result<Vec<Deployment>> {
-        let mut deployments = Vec::new();
+    pub async fn start(&self, modules: &[LocalModule]) -> Result<Vec<LocalHandler>> {
+        let mut handlers = Vec::new();
         if let Some(installer) = &self.installer {
             installer.apply_crds(modules).await?;
         }
         for module in modules {
-            deployments.push(self.local.deploy(self.plan(module).await?));
+            handlers.push(self.local.start(self.plan(module).await?));
+            self.wire(module, None).await?;
         }
-        Ok(deployments)
+        Ok(handlers)
     }
 
     /// Swaps in each new build of `source`, for ever. A failure leaves the old module running.
-    pub async fn follow(&self, source: &Source, mut deployment: Deployment) {
+    pub async fn follow(&self, source: &Source, mut handler: LocalHandler) {
         loop {
             source.saved.notified().await;
-            if let Err(error) = self.reload(source, &mut deployment).await {
+            if let Err(error) = self.reload(source, &mut handler).await {
                 tracing::error!("{error:#}. The old module keeps running");
             }
         }
     }
 
-    async fn reload(&self, source: &Source, deployment: &mut Deployment) -> Result<()> {
+    async fn reload(&self, source: &Source, handler: &mut LocalHandler) -> Result<()> {
         tracing::info!("{} has changed", source.path.display());
         let module = self.local.load(&source.build().await?).await?;
-        let running = deployment.plan().context("the handler is not running")?.program.clone();
+        let running = handler.deployment.plan().context("the handler is not running")?.program.clone();
         if running.digest == module.program.digest {
             tracing::info!("the module is the same as before");
             return Ok(());
@@ -89,10 +89,24 @@ impl Session {
         let plan = self.plan(&module).await?;
         // Its name is in its marks and its metrics, so a renamed module is another handler.
         if running.descriptor.name == module.name() {
-            deployment.install(plan);
+            handler.swap(plan);
         } else {
-            deployment.pause();
-            *deployment = self.local.deploy(plan);
+            handler.deployment.pause();
+            *handler = self.local.start(plan);
+        }
+        self.wire(&module, Some(&running.descriptor.name)).await
+    }
+
+    async fn wire(&self, module: &LocalModule, replaces: Option<&str>) -> Result<()> {
+        let installer = self.installer.as_ref().filter(|installer| installer.webhooks.is_some());
+        if let Some(installer) = installer {
+            return installer.apply_webhooks(module, &self.scope, replaces).await;
+        }
+        if module.program.descriptor.has_webhooks() {
+            tracing::warn!(
+                handler = module.name(),
+                "its webhooks are not installed, as that cluster cannot reach this machine's loopback"
+            );
         }
         Ok(())
     }

@@ -8,7 +8,6 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use futures::future::join_all;
-use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 use trimtab_core::access::{Gate, PatchType, Request, Verb};
@@ -39,7 +38,6 @@ pub struct Deployment {
 
 struct Current {
     installation: Arc<Installation>,
-    health: Arc<Mutex<Health>>,
     _monitor: AbortOnDropHandle<()>,
 }
 
@@ -63,6 +61,7 @@ impl Engine {
     pub fn deploy(self: &Arc<Self>, name: String, tenant: Tenant, shard: Option<Shard>) -> Deployment {
         let id = self.locked.lock().state.add_handler(tenant.clone());
         let handler = Arc::new(Handler::new(self, id, name, tenant, shard));
+        self.locked.lock().handlers.insert(handler.name.clone(), handler.clone());
         Deployment { engine: self.clone(), handler, controllers: BTreeMap::new(), current: None }
     }
 
@@ -105,6 +104,7 @@ impl Engine {
                 targets.map(|target| self.attach(locked, installation, &target)).collect::<Result<_>>()?;
             let controller = Controller {
                 id,
+                name: plan.name.as_str().into(),
                 installation: installation.clone(),
                 plan: plan.clone(),
                 blocks_deletion: installation.gate.declares("update", &finalizers),
@@ -118,13 +118,8 @@ impl Engine {
         })
     }
 
-    /// Binds the controllers, and then keeps `health` true and tells what blocks them.
-    async fn monitor(
-        self: Arc<Self>,
-        installation: Arc<Installation>,
-        ids: Vec<ControllerId>,
-        health: Arc<Mutex<Health>>,
-    ) {
+    /// Binds the controllers, and then keeps the installation's health true and tells what blocks them.
+    async fn monitor(self: Arc<Self>, installation: Arc<Installation>, ids: Vec<ControllerId>) {
         let (handler, program) = (&installation.handler, &installation.plan.program);
         let mut changes = handler.changed.subscribe();
         let mut bound: Vec<Result<Vec<StreamId>>> = ids.iter().map(|_| Err(Error::unavailable(""))).collect();
@@ -142,7 +137,7 @@ impl Engine {
             tokio::pin!(retry);
             loop {
                 let now = self.health_of(handler, &mut bound);
-                let before = std::mem::replace(&mut *health.lock(), now.clone());
+                let before = std::mem::replace(&mut *installation.health.lock(), now.clone());
                 if before != now {
                     self.announce(installation, &ids, &before, &now);
                     handler.changed.send_replace(());
@@ -187,7 +182,9 @@ impl Engine {
                 tracing::info!(handler = handler.name, "handler recovered")
             }
             // An outage is told once by each watch, and not by every handler too.
-            Health::Blocked(error) if !self.locked.lock().controllers.contains_key(&ids[0]) => {
+            Health::Blocked(error)
+                if ids.first().is_some_and(|id| !self.locked.lock().controllers.contains_key(id)) =>
+            {
                 handler.tell(error);
             }
             _ => {}
@@ -231,7 +228,7 @@ impl Deployment {
         let keys: Vec<[String; 3]> =
             program.controllers.iter().map(|c| [&c.name, &c.kind, &c.api_version].map(String::clone)).collect();
         self.remove_controllers(|key| !keys.contains(key));
-        let ids = self.engine.change(|locked, now| {
+        let ids: Vec<ControllerId> = self.engine.change(|locked, now| {
             locked.installations.insert(self.handler.id, installation.clone());
             let mut id_of = |key| {
                 let id = *self.controllers.entry(key).or_insert_with(|| locked.state.add_controller(self.handler.id));
@@ -241,11 +238,11 @@ impl Deployment {
             };
             keys.into_iter().map(&mut id_of).collect()
         });
+        self.handler.controllers.lock().clone_from(&ids);
         let (module, version) = (&program.descriptor.name, &program.descriptor.version);
         tracing::info!(handler = self.handler.name, module, version, digest = program.digest, "handler started");
-        let health = Arc::new(Mutex::new(Health::Starting));
-        let monitor = self.engine.io.spawn(self.engine.clone().monitor(installation.clone(), ids, health.clone()));
-        self.current = Some(Current { installation, health, _monitor: AbortOnDropHandle::new(monitor) });
+        let monitor = self.engine.io.spawn(self.engine.clone().monitor(installation.clone(), ids));
+        self.current = Some(Current { installation, _monitor: AbortOnDropHandle::new(monitor) });
     }
 
     /// Ends its runs' access and its reads, and keeps its queues.
@@ -281,7 +278,7 @@ impl Deployment {
     }
 
     pub fn health(&self) -> Health {
-        self.current.as_ref().map_or(Health::Starting, |current| current.health.lock().clone())
+        self.current.as_ref().map_or(Health::Starting, |current| current.installation.health.lock().clone())
     }
 
     /// The refusals that the last runs of its keys met.
@@ -330,6 +327,11 @@ impl Drop for Deployment {
     fn drop(&mut self) {
         self.pause();
         self.remove_controllers(|_| true);
-        self.engine.locked.lock().state.remove_handler(self.handler.id);
+        let mut locked = self.engine.locked.lock();
+        locked.state.remove_handler(self.handler.id);
+        // Its successor may have taken the name already.
+        if locked.handlers.get(&self.handler.name).is_some_and(|named| named.id == self.handler.id) {
+            locked.handlers.remove(&self.handler.name);
+        }
     }
 }

@@ -86,7 +86,7 @@ impl Engine {
         }
     }
 
-    async fn run(self: Arc<Self>, controller: Arc<Controller>, Job { ticket, primary, mut memory }: Job) {
+    async fn run(self: Arc<Self>, controller: Arc<Controller>, Job { mut ticket, primary, mut memory }: Job) {
         let (began, metrics) = (Instant::now(), &controller.metrics);
         metrics.queue_time.observe(ticket.waited().as_secs_f64());
         let run = Run::new(
@@ -102,7 +102,9 @@ impl Engine {
             .unwrap_or_else(|_| Err(Error::new("InternalError", "the host panicked. Please report this").into()));
         metrics.run_time.observe(began.elapsed().as_secs_f64());
         let mut trail = run.settle().await;
-        metrics.work_time.observe(began.elapsed().as_secs_f64());
+        let took = began.elapsed();
+        metrics.work_time.observe(took.as_secs_f64());
+        run.remember(ticket.take_causes(), (ticket.waited(), took), &conclusion, trail.requeue);
 
         let pending = matches!(conclusion, Ok(Conclusion::Pending));
         let mut outcome = match &conclusion {
@@ -136,7 +138,7 @@ impl Engine {
             // A key that was slowed would look settled.
             trail.effects.changed = false;
             if let Outcome::Done { requeue: Some(delay) } = outcome {
-                run.log(tracing::Level::INFO, &format!("asks to run again in {}", show(delay)), None);
+                run.log(tracing::Level::INFO, &format!("asks to run again in {}", show(delay)));
             }
             (outcome, poll) = (
                 if failure.is_some() { Outcome::Failed(Retry::OnChange) } else { Outcome::Done { requeue: None } },

@@ -3,15 +3,13 @@
 //! Invariant: the address that was checked is the one connected to. No proxy is used and no redirect followed.
 
 use std::net::SocketAddr;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use http::{Method, Uri};
 use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
 use hyper_util::rt::TokioIo;
-use rustls::RootCertStore;
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, ServerName};
+use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio_util::task::AbortOnDropHandle;
@@ -20,6 +18,7 @@ use trimtab_core::{Error, Result};
 use trimtab_sandbox::{HttpRequest, HttpResponse};
 
 use super::handler::Installation;
+use crate::tls;
 
 const MAX_RESPONSE_BYTES: usize = 8 << 20;
 const MAX_HEAD_BYTES: usize = 64 << 10;
@@ -101,18 +100,10 @@ async fn exchange(
 }
 
 fn tls_config(ca_bundle: &str) -> Result<Arc<rustls::ClientConfig>> {
-    static SYSTEM: LazyLock<RootCertStore> = LazyLock::new(|| {
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-        roots
-    });
-    let mut roots = SYSTEM.clone();
-    let pem = ca_bundle.trim_start_matches('\u{feff}').as_bytes();
-    let (added, _) = roots.add_parsable_certificates(CertificateDer::pem_slice_iter(pem).flatten());
+    let mut roots = tls::system_roots();
+    let (added, _) = roots.add_parsable_certificates(tls::certificates(ca_bundle.as_bytes()));
     if added == 0 && !ca_bundle.is_empty() {
         return Err(Error::refusal(trimtab_core::reason::INVALID, "the Handler's caBundle holds no PEM certificate"));
     }
-    let config = rustls::ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
-    let config = config.with_safe_default_protocol_versions().map_err(|error| Error::unavailable(error.to_string()))?;
-    Ok(Arc::new(config.with_root_certificates(roots).with_no_client_auth()))
+    Ok(tls::client(roots))
 }

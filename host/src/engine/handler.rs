@@ -11,8 +11,9 @@ use trimtab_core::cache::Doubts;
 use trimtab_core::series::Series;
 use trimtab_core::{ControllerId, Error, HandlerId, Key, Rate, Resource, Result, Tenant};
 
+use super::past::Past;
 use super::problems::Problems;
-use super::{ControllerPlan, Engine, Plan, Shard, Share};
+use super::{ControllerPlan, Engine, Health, Plan, Shard, Share};
 use crate::cluster::Api;
 use crate::cluster::events::Recorder;
 use crate::telemetry::metrics::ControllerMetrics;
@@ -30,6 +31,9 @@ pub(super) struct Handler {
     pub problems: Mutex<Problems>,
     pub series: Mutex<Series>,
     pub doubts: Mutex<Doubts>,
+    pub past: Past,
+    /// Those of its last plan.
+    pub controllers: Mutex<Vec<ControllerId>>,
     pub events: Recorder,
     pub event_rate: Mutex<Rate>,
     pub log_rate: Mutex<Rate>,
@@ -44,8 +48,10 @@ impl Handler {
             id,
             name,
             share: engine.share(&tenant),
+            past: Past::new(engine.past.clone(), tenant.clone()),
             tenant,
             shard,
+            controllers: Mutex::default(),
             problems: Mutex::default(),
             series: Mutex::default(),
             doubts: Mutex::default(),
@@ -105,14 +111,13 @@ pub(super) struct Installation {
     pub revoked: Arc<AtomicBool>,
     /// Its runs may finish, and no more may start.
     pub retired: AtomicBool,
+    pub health: Mutex<Health>,
     rate: Option<Mutex<Rate>>,
 }
 
 impl Installation {
     pub fn new(engine: &Engine, handler: Arc<Handler>, plan: Plan, revoked: Arc<AtomicBool>) -> Self {
-        let descriptor = &plan.program.descriptor;
-        let declared = descriptor.rules.iter().chain(&descriptor.cluster_rules).cloned().collect();
-        let api = engine.api.acting_as(plan.access.account.clone(), declared).urgent(true);
+        let api = plan.api(&engine.api);
         Self {
             serial: fastrand::u64(..),
             api: handler.shard.as_ref().map_or_else(|| api.clone(), |shard| api.fenced(Some(shard.fence.clone()))),
@@ -122,6 +127,7 @@ impl Installation {
             tls: OnceLock::new(),
             revoked,
             retired: AtomicBool::new(false),
+            health: Mutex::new(Health::Starting),
             rate: plan.program.api_rate.map(|rate| Mutex::new(Rate::new(rate, rate.saturating_mul(2)))),
             plan,
         }
@@ -159,6 +165,8 @@ impl Installation {
 /// A controller whose primary kind has been found.
 pub(super) struct Controller {
     pub id: ControllerId,
+    /// For history, which keeps it with each run.
+    pub name: Arc<str>,
     pub installation: Arc<Installation>,
     pub plan: ControllerPlan,
     pub resource: Arc<Resource>,

@@ -6,9 +6,14 @@
 mod deployment;
 mod dispatch;
 mod egress;
+mod guest_log;
 mod handler;
+mod hook;
+mod listing;
+mod past;
 mod plan;
 mod problems;
+pub mod report;
 mod run;
 mod scrape;
 mod streams;
@@ -31,6 +36,8 @@ use trimtab_core::{ControllerId, Error, HandlerId, Name, Object, Pool, Rate, Res
 use trimtab_sandbox::{Call, Host, Limits, Module, Reply, Sandbox, Turns};
 
 pub use deployment::{Deployment, Health};
+pub use hook::{Invocation, Served, Unserved};
+pub use listing::{Listing, Standing};
 pub use plan::{Access, ControllerPlan, Plan, Program, Shard};
 
 use crate::cluster::{Api, Discovery};
@@ -53,6 +60,11 @@ pub struct Settings {
     pub total_log_rate: u32,
     pub series: usize,
     pub total_series: usize,
+    pub total_webhook_memory: usize,
+    /// For each handler. With none, no history is kept.
+    pub history_bytes: usize,
+    pub total_history_bytes: usize,
+    pub total_recording_bytes: usize,
     pub watch_timeout: Duration,
     pub poll_interval: Duration,
     pub mode: Mode,
@@ -78,6 +90,8 @@ pub trait Observer: Send + Sync {
 /// What the one lock guards. It is never held across an await.
 struct Locked {
     state: State,
+    /// By name, paused or not.
+    handlers: HashMap<String, Arc<handler::Handler>>,
     /// Handlers that are installed, and not paused.
     installations: HashMap<HandlerId, Arc<handler::Installation>>,
     controllers: HashMap<ControllerId, Arc<handler::Controller>>,
@@ -88,6 +102,8 @@ struct Locked {
 /// What one tenant's handlers share.
 struct Share {
     turns: Turns,
+    webhook_turns: Turns,
+    webhook_slots: Semaphore,
     describing: tokio::sync::Mutex<()>,
     loads: Arc<Semaphore>,
     /// Half of the host's each, so that one tenant's many handlers cannot use it all.
@@ -107,6 +123,9 @@ pub struct Engine {
     io: Handle,
     guests: Handle,
     describe_slots: Semaphore,
+    listings: listing::Listings,
+    hooks: hook::Hooks,
+    past: Arc<past::Totals>,
     shares: Mutex<HashMap<Tenant, Weak<Share>>>,
     memory: Mutex<Pool>,
     series: Mutex<Pool>,
@@ -121,7 +140,7 @@ impl Engine {
     /// Watches and requests run on the caller's runtime.
     pub fn start(api: Api, settings: Settings) -> anyhow::Result<Arc<Self>> {
         let threads = std::thread::available_parallelism().map_or(1, usize::from).min(16);
-        let sandbox = Sandbox::new((settings.capacity.runs + DESCRIBE_SLOTS) as u32, threads)?;
+        let sandbox = Sandbox::new((settings.capacity.runs + DESCRIBE_SLOTS + hook::SLOTS) as u32, threads)?;
         if !sandbox.is_pooled() {
             tracing::warn!("too little address space for a pool of instances, so each run will cost more");
         }
@@ -132,7 +151,8 @@ impl Engine {
         let guests = Box::leak(Box::new(guests.build()?));
         let engine = Arc::new(Self {
             locked: Mutex::new(Locked {
-                state: State::new(settings.capacity.clone(), fastrand::u64(..)),
+                state: State::new(settings.capacity.clone(), fastrand::u64(..)).explaining(settings.history_bytes > 0),
+                handlers: HashMap::new(),
                 installations: HashMap::new(),
                 controllers: HashMap::new(),
                 watches: HashMap::new(),
@@ -145,6 +165,9 @@ impl Engine {
             io: Handle::current(),
             guests: guests.handle().clone(),
             describe_slots: Semaphore::new(DESCRIBE_SLOTS),
+            listings: Default::default(),
+            hooks: hook::Hooks::new(threads, settings.total_webhook_memory),
+            past: Arc::new(past::Totals::new(&settings)),
             shares: Mutex::default(),
             memory: Mutex::new(Pool::new(settings.total_memory)),
             series: Mutex::new(Pool::new(settings.total_series)),
@@ -211,12 +234,12 @@ impl Engine {
         config: &str,
     ) -> Result<Descriptor, Error> {
         const INVALID: &str = "InvalidDescriptor";
-        let (share, module, config) = (self.share(tenant), module.clone(), config.to_owned());
+        let (share, asked, config) = (self.share(tenant), module.clone(), config.to_owned());
         let engine = self.clone();
         let described = self.guests.spawn(async move {
             let _turn = (share.describing.lock().await, engine.describe_slots.acquire().await);
             let limits = Limits { memory: DESCRIBE_MEMORY, cpu_time: DESCRIBE_TIME / 2, timeout: DESCRIBE_TIME };
-            module.describe(&config, Arc::new(NoAccess), limits, &share.turns).await
+            asked.describe(&config, Arc::new(NoAccess), limits, &share.turns).await
         });
         let why = match AbortOnDropHandle::new(described)
             .await
@@ -226,7 +249,13 @@ impl Engine {
                 format!("the descriptor is larger than {} MiB", MAX_DESCRIPTOR_BYTES >> 20)
             }
             Ok(Ok(text)) => match Descriptor::parse(&text) {
-                Ok(descriptor) => return Ok(descriptor),
+                Ok(descriptor) => match hook::missing_export(&descriptor, module) {
+                    Some(interface) => format!(
+                        "the descriptor announces what needs the export trimtab:controller/{interface}, and the module \
+                         lacks it. Build it for the world module-with-webhooks"
+                    ),
+                    None => return Ok(descriptor),
+                },
                 Err(why) => format!("the descriptor is not valid: {why}"),
             },
             Ok(Err(why)) => format!("the module cannot describe itself with this config: {}", clip(&why, 2048)),
@@ -251,6 +280,8 @@ impl Engine {
             let (requests, lines) = (self.settings.total_api_rate / 2, self.settings.total_log_rate / 2);
             let share = Arc::new(Share {
                 turns: self.sandbox.turns(),
+                webhook_turns: self.sandbox.webhook_turns(),
+                webhook_slots: Semaphore::new(hook::SLOTS_OF_A_TENANT),
                 describing: Default::default(),
                 loads: Arc::new(Semaphore::new(LOADS_OF_A_TENANT)),
                 api_rate: Mutex::new(Rate::new(requests, requests)),
@@ -261,6 +292,11 @@ impl Engine {
             shares.insert(tenant.clone(), Arc::downgrade(&share));
             share
         })
+    }
+
+    /// Sockets belong to the runtime that guests cannot occupy.
+    async fn on_io<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) -> Result<T, Error> {
+        AbortOnDropHandle::new(self.io.spawn(work)).await.map_err(|error| Error::unavailable(error.to_string()))
     }
 
     /// Changes the state, and has the dispatcher look at it if that gave it anything to do: waking a thread is dear.

@@ -8,8 +8,8 @@ use trimtab_core::cache::Primaries;
 use trimtab_core::descriptor::Descriptor;
 use trimtab_sandbox::{Limits, Module};
 
-use crate::cluster::Account;
 use crate::cluster::lease::Fence;
+use crate::cluster::{Account, Api};
 
 #[derive(Clone)]
 pub struct Plan {
@@ -28,6 +28,8 @@ pub struct Program {
     /// Requests a second, or no bound of its own.
     pub api_rate: Option<u32>,
     pub controllers: Vec<ControllerPlan>,
+    /// The names of its own CRDs that it converts.
+    pub converted_crds: Vec<String>,
 }
 
 /// What an administrator lets it reach. A change takes effect at once, in runs under way too.
@@ -39,6 +41,8 @@ pub struct Access {
     pub egress: Egress,
     /// PEM certificates that egress trusts beside the system's.
     pub ca_bundle: String,
+    /// Which of its runs are recorded.
+    pub record: Option<crate::recording::Policy>,
 }
 
 /// The Lease under which a handler runs, where replicas share the handlers out.
@@ -65,6 +69,13 @@ impl Plan {
     pub(super) fn gate(&self) -> Gate {
         let descriptor = &self.program.descriptor;
         Gate::new(&descriptor.rules, &descriptor.cluster_rules, self.access.scope.clone())
+    }
+
+    /// The API server as its account, for requests that have a rate of their own.
+    pub(super) fn api(&self, host: &Api) -> Api {
+        let descriptor = &self.program.descriptor;
+        let declared = descriptor.rules.iter().chain(&descriptor.cluster_rules).cloned().collect();
+        host.acting_as(self.access.account.clone(), declared).urgent(true)
     }
 
     pub(super) fn egress(&self) -> Egress {

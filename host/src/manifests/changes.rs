@@ -8,7 +8,7 @@ use trimtab_core::access::{Endpoint, Rule};
 use trimtab_core::descriptor::Descriptor;
 use trimtab_core::text::clip;
 
-use super::risks;
+use super::{risks, webhook_lines};
 use crate::supervisor::rules_beyond;
 
 /// What one version has and the other does not.
@@ -19,6 +19,7 @@ pub struct Surplus {
     pub cluster_rules: Vec<Rule>,
     pub egress: Vec<Endpoint>,
     pub controllers: Vec<String>,
+    pub webhooks: Vec<String>,
     /// Whole CRDs, and the fields of those that both have.
     pub crds: Vec<String>,
     pub risks: Vec<String>,
@@ -44,13 +45,14 @@ impl Surplus {
             cluster_rules: rules_beyond(&ours.cluster_rules, &theirs.cluster_rules),
             egress: ours.egress.iter().filter(is_new).cloned().collect(),
             controllers: only_ours(controllers),
+            webhooks: only_ours(webhook_lines),
             crds,
             risks: only_ours(|descriptor| risks(descriptor, &descriptor.crds)),
         }
     }
 
     pub fn has_access(&self) -> bool {
-        !(self.rules.is_empty() && self.cluster_rules.is_empty() && self.egress.is_empty())
+        !(self.rules.is_empty() && self.cluster_rules.is_empty() && self.egress.is_empty() && self.webhooks.is_empty())
     }
 }
 

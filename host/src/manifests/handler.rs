@@ -1,17 +1,15 @@
 //! What one handler needs: an account, its rights, the host's right to act as it, and the Handler.
 
 use std::io::Write;
-use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use base64::Engine;
 use serde_json::{Value, json};
-use trimtab_core::Resource;
 use trimtab_core::access::{Rule, Scope};
 use trimtab_core::descriptor::{Controller, Descriptor};
 use trimtab_core::resource::group_of;
 
-use super::{HOST_ACCOUNT, events_rule, grant, object};
+use super::{CaSource, HOST_ACCOUNT, Wiring, events_rule, grant, object};
 use crate::cluster::{Account, builtin};
 use crate::fetch::{Image, PublicKey};
 
@@ -70,11 +68,11 @@ impl Installation<'_> {
         delivery: Delivery,
         config: &Value,
         ca_bundle: Option<&str>,
-        host_namespace: &str,
+        wiring: &Wiring<'_>,
     ) -> Result<Vec<Value>> {
         let Account { namespace, name } = &self.account;
-        let mut objects: Vec<Value> = self.crds.iter().cloned().chain(self.identity()).collect();
-        let host = Account { namespace: host_namespace.into(), name: HOST_ACCOUNT.into() };
+        let mut objects: Vec<Value> = self.wired_crds(wiring).into_iter().chain(self.identity()).collect();
+        let host = Account { namespace: wiring.host_namespace.into(), name: HOST_ACCOUNT.into() };
         let impersonate = Rule::new("", "serviceaccounts", &["get", "impersonate"]).named(name);
         objects.extend(grant(Some(namespace), &self.grant_name(":host"), &[impersonate], &host));
 
@@ -124,16 +122,29 @@ impl Installation<'_> {
         if let Some(name) = ca_bundle {
             spec["caBundle"] = json!({"configMap": {"name": name, "key": CA_KEY}});
         }
+        if matches!(wiring.ca, CaSource::Host) {
+            spec["webhooks"] = json!({"injectCA": true});
+        }
+        objects.extend(self.injection(wiring));
+        let read = sources.iter().flat_map(|rule| {
+            let kind = if rule.covers("", "secrets") { "Secret" } else { "ConfigMap" };
+            rule.resource_names.iter().map(move |name| object("v1", kind, Some(namespace), name, json!({})))
+        });
+        let own: Vec<Value> = objects.iter().cloned().chain(read).collect();
+        objects.extend(self.configurations(wiring, &own));
         objects.push(object("trimtab.dev/v1", "Handler", Some(namespace), name, json!({"spec": spec})));
         Ok(objects)
     }
 
+    /// Absent for a kind that is neither built in nor the module's own.
+    pub fn is_known_cluster_scoped(&self, api_version: &str, kind: &str) -> Option<bool> {
+        let mut known = self.crds.iter().flat_map(builtin::defined_by).chain(builtin::all().iter().cloned());
+        known.find(|resource| resource.api_version == api_version && resource.kind == kind).map(|it| !it.namespaced)
+    }
+
     fn is_cluster_scoped(&self, Controller { primary, .. }: &Controller) -> bool {
-        let known: Vec<Arc<Resource>> =
-            self.crds.iter().flat_map(builtin::defined_by).chain(builtin::all().iter().cloned()).collect();
-        match known.iter().find(|resource| resource.api_version == primary.api_version && resource.kind == primary.kind)
-        {
-            Some(resource) => !resource.namespaced,
+        match self.is_known_cluster_scoped(&primary.api_version, &primary.kind) {
+            Some(is_so) => is_so,
             // Only a cluster could say for sure.
             None => self
                 .descriptor

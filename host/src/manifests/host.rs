@@ -1,11 +1,11 @@
-//! The host's own installation. Its account can read no Secret and write no workload.
+//! The host's own installation. Its account can read no Secret but its own certificate, and write no workload.
 //!
 //! The chart in `deploy/chart` makes the same objects, and a test holds the two equal.
 
 use serde_json::{Value, json};
 use trimtab_core::access::Rule;
 
-use super::{HOST_ACCOUNT, events_rule, grant, object};
+use super::{HOST_ACCOUNT, WEBHOOK_SECRET, WEBHOOK_SERVICE, events_rule, grant, object};
 use crate::cluster::Account;
 
 const NAME: &str = "trimtab";
@@ -31,8 +31,10 @@ pub fn host(options: &HostOptions<'_>) -> Vec<Value> {
     let mut home = object("v1", "Namespace", None, namespace, json!({}));
     home["metadata"]["labels"]["pod-security.kubernetes.io/enforce"] = "restricted".into();
 
-    let port = json!({"name": "metrics", "port": 8080, "targetPort": "metrics"});
-    let service = json!({"selector": pod_labels(), "ports": [port]});
+    let service = |name: &str, port_name: &str, port: u16| {
+        let ports = json!([{"name": port_name, "port": port, "targetPort": port_name}]);
+        object("v1", "Service", Some(namespace), name, json!({"spec": {"selector": pod_labels(), "ports": ports}}))
+    };
     let budget = json!({
         "selector": {"matchLabels": pod_labels()},
         "maxUnavailable": 1,
@@ -40,7 +42,11 @@ pub fn host(options: &HostOptions<'_>) -> Vec<Value> {
     });
     let mut objects = access(namespace);
     objects.extend([
-        object("v1", "Service", Some(namespace), "trimtab-metrics", json!({"spec": service})),
+        // The host fills it in, and so needs no right to create Secrets.
+        object("v1", "Secret", Some(namespace), WEBHOOK_SECRET, json!({"type": "Opaque"})),
+        service("trimtab-metrics", "metrics", 8080),
+        service(WEBHOOK_SERVICE, "webhooks", 443),
+        service("trimtab-console", "console", 8082),
         object("apps/v1", "Deployment", Some(namespace), NAME, json!({"spec": deployment(options)})),
         object("policy/v1", "PodDisruptionBudget", Some(namespace), NAME, json!({"spec": budget})),
     ]);
@@ -49,6 +55,12 @@ pub fn host(options: &HostOptions<'_>) -> Vec<Value> {
     }
     objects.insert(0, home);
     objects
+}
+
+/// Those of the host's objects that are in no namespace.
+pub(super) fn cluster_wide(namespace: &str) -> Vec<Value> {
+    let crd = object("apiextensions.k8s.io/v1", "CustomResourceDefinition", None, "handlers.trimtab.dev", json!({}));
+    access(namespace).into_iter().filter(|object| object["metadata"]["namespace"].is_null()).chain([crd]).collect()
 }
 
 fn pod_labels() -> Value {
@@ -62,18 +74,21 @@ fn access(namespace: &str) -> Vec<Value> {
         Rule::new("trimtab.dev", "handlers", &["list", "watch"]),
         Rule::new("trimtab.dev", "handlers/status", &["patch"]),
         events_rule(),
-        // To check those who ask for metrics.
+        // To check those who ask for metrics or the console.
         Rule::new("authentication.k8s.io", "tokenreviews", &["create"]),
         Rule::new("authorization.k8s.io", "subjectaccessreviews", &["create"]),
     ];
-    // One for each shard and each replica, whose names are not known here.
-    let leases = [Rule::new("coordination.k8s.io", "leases", &["get", "list", "watch", "create", "update", "delete"])];
+    let at_home = [
+        // One for each shard and each replica, whose names are not known here.
+        Rule::new("coordination.k8s.io", "leases", &["get", "list", "watch", "create", "update", "delete"]),
+        Rule::new("", "secrets", &["get", "update"]).named(WEBHOOK_SECRET),
+    ];
     let reader = json!({"rules": [{"nonResourceURLs": ["/metrics"], "verbs": ["get"]}]});
     let reader_name = format!("trimtab-metrics-reader:{namespace}");
 
     let mut objects = vec![object("v1", "ServiceAccount", Some(namespace), HOST_ACCOUNT, json!({}))];
     objects.extend(grant(None, &format!("trimtab-host:{namespace}"), &everywhere, &account));
-    objects.extend(grant(Some(namespace), "trimtab-host", &leases, &account));
+    objects.extend(grant(Some(namespace), "trimtab-host", &at_home, &account));
     objects.push(object("rbac.authorization.k8s.io/v1", "ClusterRole", None, &reader_name, reader));
     objects
 }
@@ -88,6 +103,10 @@ fn arguments(options: &HostOptions<'_>) -> Vec<String> {
         &format!("--cache-dir={CACHE_DIR}"),
         "--module-dir=/modules",
         "--metrics-secure",
+        "--webhook-bind-address=:9443",
+        &format!("--webhook-cert-secret={WEBHOOK_SECRET}"),
+        "--console-bind-address=:8082",
+        "--console-advertise-host=$(POD_IP)",
     ];
     let shards = (options.shards > 1).then(|| format!("--shards={}", options.shards));
     let selector = options.handler_selector.map(|selector| format!("--handler-selector={selector}"));
@@ -100,7 +119,11 @@ fn deployment(options: &HostOptions<'_>) -> Value {
         "name": NAME,
         "image": options.image,
         "args": arguments(options),
-        "ports": [{"name": "metrics", "containerPort": 8080}, {"name": "health", "containerPort": 8081}],
+        "env": [{"name": "POD_IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}],
+        "ports": [
+            {"name": "metrics", "containerPort": 8080}, {"name": "health", "containerPort": 8081},
+            {"name": "console", "containerPort": 8082}, {"name": "webhooks", "containerPort": 9443},
+        ],
         "livenessProbe": probe("/healthz"),
         "readinessProbe": probe("/readyz"),
         "resources": {"requests": {"cpu": "100m", "memory": "256Mi"}},

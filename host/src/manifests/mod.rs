@@ -6,6 +6,7 @@ mod changes;
 mod handler;
 mod host;
 mod risks;
+mod webhooks;
 
 pub use changes::Surplus;
 pub use handler::{Delivery, Installation};
@@ -13,11 +14,14 @@ pub use host::{HostOptions, handler_crd, host};
 pub use risks::risks;
 use serde_json::{Value, json};
 use trimtab_core::access::Rule;
+pub use webhooks::{CaSource, Wiring, webhook_lines};
 
 use crate::cluster::Account;
 
 pub const HOST_ACCOUNT: &str = "trimtab";
 pub const HOST_NAMESPACE: &str = "trimtab-system";
+pub const WEBHOOK_SERVICE: &str = "trimtab-webhooks";
+pub const WEBHOOK_SECRET: &str = "trimtab-webhook-tls";
 
 fn events_rule() -> Rule {
     Rule::new("events.k8s.io", "events", &["create", "patch"])

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 use trimtab_core::access::Rule;
-use trimtab_core::descriptor::Descriptor;
+use trimtab_core::descriptor::{Converter, Descriptor, FailurePolicy, Webhook, WebhookType};
 
 use crate::cluster::builtin;
 
@@ -70,6 +70,19 @@ pub fn risks(descriptor: &Descriptor, crds: &[Value]) -> Vec<String> {
             .iter()
             .map(|endpoint| format!("has egress to {endpoint}, and can send there all that it reads")),
     );
+    for Webhook { webhook_type, admits, failure_policy, .. } in &descriptor.webhooks {
+        let power = if *webhook_type == WebhookType::Mutating { "change" } else { "refuse" };
+        let outage = if *failure_policy == FailurePolicy::Fail { ", and blocks them while it is down" } else { "" };
+        let objects = format!("{}.{}", admits.resource, admits.group());
+        let risk = format!(
+            "can see and {power} anyone's writes of {} in its namespaces{outage}",
+            objects.trim_end_matches('.')
+        );
+        risks.extend((!risks.contains(&risk)).then_some(risk));
+    }
+    risks.extend(descriptor.converters.iter().map(|Converter { group, kind }| {
+        format!("can, as their converter, see and rewrite every {kind}.{group} in all namespaces, whatever its own are")
+    }));
     let converted = crds.iter().filter(|crd| crd["spec"]["conversion"]["strategy"] == "Webhook");
     risks.extend(converted.map(|crd| {
         format!("has a conversion webhook in CRD {}, which the API server will call", crd["metadata"]["name"])

@@ -17,7 +17,7 @@ use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 use tokio_rustls::TlsAcceptor;
 
-pub use tls::Certificate;
+pub use tls::{Certificate, acceptor, read_roots};
 
 const MAX_CONNECTIONS: usize = 1024;
 /// For a handshake, and for the head of a connection's first request.
@@ -45,6 +45,12 @@ pub fn respond(status: StatusCode, content_type: &'static str, body: impl Into<B
 
 pub fn text(status: StatusCode, line: impl std::fmt::Display) -> Response {
     respond(status, "text/plain; charset=utf-8", format!("{line}\n"))
+}
+
+/// The first value of a parameter of the query, unless it is empty.
+pub fn parameter(uri: &http::Uri, name: &str) -> Option<String> {
+    let mut pairs = form_urlencoded::parse(uri.query()?.as_bytes());
+    pairs.find(|(key, value)| key == name && !value.is_empty()).map(|(_, value)| value.into())
 }
 
 pub fn bearer_token(headers: &http::HeaderMap) -> Option<&str> {

@@ -6,13 +6,14 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use parking_lot::RwLock;
-use rustls::ServerConfig;
 use rustls::crypto::aws_lc_rs::default_provider;
+use rustls::pki_types::PrivateKeyDer;
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use rustls::server::{ClientHello, ResolvesServerCert};
+use rustls::server::{ClientHello, ResolvesServerCert, WebPkiClientVerifier};
 use rustls::sign::CertifiedKey;
+use rustls::{RootCertStore, ServerConfig};
 use tokio_rustls::TlsAcceptor;
+use trimtab_core::text::without_bom;
 
 const RELOAD_INTERVAL: Duration = Duration::from_secs(2);
 
@@ -23,10 +24,6 @@ impl ResolvesServerCert for Certificate {
     fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
         self.0.read().clone()
     }
-}
-
-fn without_bom(pem: &[u8]) -> &[u8] {
-    pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(pem)
 }
 
 fn read_pair(dir: &Path) -> Result<[Vec<u8>; 2]> {
@@ -65,7 +62,7 @@ impl Certificate {
 
     /// Both are PEM. Connections that are open keep the old one.
     pub fn set(&self, chain: &[u8], key: &[u8]) -> Result<()> {
-        let chain: Vec<_> = CertificateDer::pem_slice_iter(without_bom(chain)).flatten().collect();
+        let chain: Vec<_> = crate::tls::certificates(chain).collect();
         ensure!(!chain.is_empty(), "tls.crt holds no PEM certificate");
         let key = PrivateKeyDer::from_pem_slice(without_bom(key)).context("tls.key holds no PEM private key")?;
         let pair = CertifiedKey::from_der(chain, key, &default_provider());
@@ -73,15 +70,27 @@ impl Certificate {
         Ok(())
     }
 
-    pub fn acceptor(self: &Arc<Self>) -> TlsAcceptor {
-        let config =
-            ServerConfig::builder_with_provider(default_provider().into()).with_safe_default_protocol_versions();
-        Arc::new(
-            config
-                .expect("the default provider has the default versions")
-                .with_no_client_auth()
-                .with_cert_resolver(self.clone()),
-        )
-        .into()
+    pub fn is_set(&self) -> bool {
+        self.0.read().is_some()
     }
+}
+
+/// With `clients`, only one whose certificate they signed may connect.
+pub fn acceptor(certificate: Arc<dyn ResolvesServerCert>, clients: Option<RootCertStore>) -> Result<TlsAcceptor> {
+    let provider = Arc::new(default_provider());
+    let verifier = match clients {
+        Some(roots) => WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone()).build()?,
+        None => WebPkiClientVerifier::no_client_auth(),
+    };
+    let config = ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+    Ok(Arc::new(config.with_client_cert_verifier(verifier).with_cert_resolver(certificate)).into())
+}
+
+/// The certificates in a PEM file that a flag names.
+pub fn read_roots(flag: &str, path: &Path) -> Result<RootCertStore> {
+    let pem = std::fs::read(path).with_context(|| format!("cannot read {flag} {}", path.display()))?;
+    let mut roots = RootCertStore::empty();
+    let (added, _) = roots.add_parsable_certificates(crate::tls::certificates(&pem));
+    ensure!(added > 0, "{flag} {} holds no PEM certificate", path.display());
+    Ok(roots)
 }

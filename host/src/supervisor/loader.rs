@@ -95,7 +95,12 @@ impl Loader {
         let mut descriptor = self.engine.describe(tenant, &module, &config).await?;
         let controllers = self.controllers(&descriptor, recipe)?;
         let crds = std::mem::take(&mut descriptor.crds);
-        Ok((Arc::new(Program { module, digest, descriptor, config, limits, api_rate, controllers }), crds))
+        let converted = crds.iter().filter(|crd| descriptor.converts(crd));
+        let converted_crds = converted.filter_map(|crd| crd["metadata"]["name"].as_str()).map(Into::into).collect();
+        Ok((
+            Arc::new(Program { module, digest, descriptor, config, limits, api_rate, controllers, converted_crds }),
+            crds,
+        ))
     }
 
     fn limits(&self, Recipe { limits: set, .. }: &Recipe) -> Result<(Limits, Option<u32>)> {

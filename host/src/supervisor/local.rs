@@ -9,8 +9,9 @@ use trimtab_core::access::Scope;
 
 use super::{HandlerSpec, Loader};
 use crate::cluster::Account;
-use crate::engine::{Access, Deployment, Plan, Program};
-use crate::fetch::{Image, Registries, SCHEME, read_file};
+use crate::engine::{Access, Deployment, Listing, Plan, Program};
+use crate::fetch::{Image, Loaded, Registries, SCHEME, read_file};
+use crate::recording::Policy;
 
 /// The settings that all local modules share.
 pub struct Local {
@@ -22,6 +23,21 @@ pub struct Local {
     /// Takes the place of the Handler's.
     pub config: Option<Value>,
     pub ca_bundle: String,
+    /// Takes the place of the Handler's.
+    pub record: Option<Policy>,
+}
+
+/// A module whose controllers run and whose webhooks are served.
+pub struct LocalHandler {
+    pub deployment: Deployment,
+    listing: Listing,
+}
+
+impl LocalHandler {
+    pub fn swap(&mut self, plan: Plan) {
+        self.listing.set((&plan).into());
+        self.deployment.install(plan);
+    }
 }
 
 pub struct LocalModule {
@@ -59,6 +75,12 @@ impl Local {
         load.await.with_context(|| format!("cannot load {}", path.display()))
     }
 
+    /// The module's code alone, which is not asked to describe itself.
+    pub async fn compile(&self, path: &Path) -> Result<Loaded> {
+        let load = async { anyhow::Ok(self.loader.compile(&"".into(), self.fetch(path).await?.0).await?) };
+        load.await.with_context(|| format!("cannot load {}", path.display()))
+    }
+
     async fn fetch(&self, path: &Path) -> Result<(Vec<u8>, Option<Image>)> {
         let Some(registries) = &self.registries else { return Ok((read_file(path)?, None)) };
         let Some(name) = path.to_str().filter(|name| name.starts_with(SCHEME)) else {
@@ -81,10 +103,21 @@ impl Local {
         if self.handler.is_some() && egress.host_allows.is_empty() {
             egress.host_allows.clone_from(granted);
         }
-        let access = Access { account, scope: scope.clone(), egress, ca_bundle: self.ca_bundle.clone() };
+        let record = self.record.or(self.handler.as_ref().and_then(|handler| handler.record));
+        let access = Access { account, scope: scope.clone(), egress, ca_bundle: self.ca_bundle.clone(), record };
         let plan = Plan { program: module.program.clone(), access };
         self.loader.engine.vet(&plan).await.with_context(|| format!("cannot run {}", module.name()))?;
         Ok(plan)
+    }
+
+    /// Serves its webhooks, and shows it in the console.
+    pub fn list(&self, plan: &Plan) -> Listing {
+        let name = &plan.program.descriptor.name;
+        self.loader.engine.list(name.clone(), name.as_str().into(), plan.into())
+    }
+
+    pub fn start(&self, plan: Plan) -> LocalHandler {
+        LocalHandler { listing: self.list(&plan), deployment: self.deploy(plan) }
     }
 
     /// Each module is a tenant of its own, so that none can crowd out another.

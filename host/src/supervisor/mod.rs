@@ -10,9 +10,9 @@ mod serve;
 mod spec;
 mod status;
 
-pub use election::{Contest, Election, Leadership};
+pub use election::{Contest, Directory, Election, Leadership};
 pub use loader::{Ceilings, Loader};
-pub use local::{Local, LocalModule};
+pub use local::{Local, LocalHandler, LocalModule};
 pub use rules::rules_beyond;
 pub use serve::{Serve, handlers};
 pub use spec::{HandlerSpec, Recipe};

@@ -13,8 +13,10 @@ use trimtab_core::{Name, Object, Resource, Shape, reason};
 
 use super::keeper::{Keeper, Wanted};
 use super::overlaps::Overlaps;
+use super::status::has_webhooks;
 use super::{Leadership, Loader};
 use crate::cluster::{ApiError, watch};
+use crate::engine::Standing;
 use crate::fetch::Registries;
 
 pub fn handlers() -> &'static Arc<Resource> {
@@ -40,6 +42,8 @@ pub struct Serve {
     /// A label selector: the Handlers that this host runs.
     pub selector: String,
     pub watch_timeout: Duration,
+    /// The CAs of the webhooks' certificate, as far as they are known. Absent if no webhook is served.
+    pub webhook_ca: Option<channel::Receiver<String>>,
 }
 
 /// What the keepers share.
@@ -127,8 +131,13 @@ impl Keepers {
             Some(keeper) => return keeper.send_modify(|wanted| wanted.object = object),
             None => {
                 let admitted = self.of_tenant(&name).count() < self.context.serve.handlers_per_tenant;
+                // Here, so that it is listed before the host says that it is ready.
+                let standing =
+                    Standing { is_loading: true, had_webhooks: has_webhooks(&object), ..Standing::default() };
+                let tenant = name.namespace().unwrap_or_default().into();
+                let listing = self.context.serve.loader.engine.list(name.to_string(), tenant, standing);
                 let (keeper, wanted) = channel::channel(Wanted { object, admitted });
-                tokio::spawn(Keeper::run(self.context.clone(), wanted));
+                tokio::spawn(Keeper::run(self.context.clone(), wanted, listing));
                 self.all.insert(name.clone(), keeper);
                 if admitted {
                     return;

@@ -24,7 +24,16 @@ pub struct HandlerSpec {
     pub ca_bundle: Option<CaBundle>,
     limits: Limits,
     controllers: BTreeMap<String, Overrides>,
+    pub webhooks: Webhooks,
+    pub record: Option<crate::recording::Policy>,
     pub suspend: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Webhooks {
+    #[serde(rename = "injectCA")]
+    pub inject_ca: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]

@@ -81,6 +81,11 @@ pub fn last_good(handler: &Object) -> Option<LastGood> {
     })
 }
 
+/// Whether the last module that loaded has any. Every replica must then load it.
+pub fn has_webhooks(handler: &Object) -> bool {
+    trimtab_core::json::member(handler.status(), "webhooks") == Some("true")
+}
+
 pub fn generation(handler: &Object) -> u64 {
     handler.metadata("generation").unwrap_or_default()
 }
@@ -147,7 +152,11 @@ impl Publisher {
         let mut status = before.clone();
         (status["conditions"], status["observedGeneration"]) = (held.into(), observed.into());
         if let Some(Good { recipe, program, image, .. }) = &report.good {
-            json_patch::merge(&mut status, &json!({"image": image.as_ref().map(Image::to_string)}));
+            let webhooks = program.descriptor.has_webhooks().then_some(true);
+            json_patch::merge(
+                &mut status,
+                &json!({"image": image.as_ref().map(Image::to_string), "webhooks": webhooks}),
+            );
             status["module"] = json!({"name": program.descriptor.name, "version": program.descriptor.version});
             (status["digest"], status["lastGood"]) = (json!(program.digest), json!(recipe));
         }

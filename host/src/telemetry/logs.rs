@@ -78,7 +78,7 @@ where
         write!(out, "{dim}{:.3}{plain} {tint}{level:>5}{plain} ", jiff::Timestamp::now())?;
         // Who speaks comes before anything that a guest can write.
         let (subject, rest): (Vec<_>, Vec<_>) =
-            line.fields.iter().partition(|(name, _)| matches!(*name, "handler" | "controller" | "object"));
+            line.fields.iter().partition(|(name, _)| matches!(*name, "handler" | "controller" | "webhook" | "object"));
         if !subject.is_empty() {
             let names: Vec<_> = subject.iter().map(|(_, value)| one_line(value)).collect();
             write!(out, "{dim}[{}]{plain} ", names.join(" "))?;

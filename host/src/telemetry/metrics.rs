@@ -1,6 +1,6 @@
 //! Prometheus metrics, under controller-runtime's names where it has one, so that its dashboards work.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use prometheus::core::Collector;
@@ -73,6 +73,16 @@ static QUEUE_TIME: Histograms =
     LazyLock::new(|| seconds("workqueue_queue_duration_seconds", "How long a key is ready before it runs.", QUEUE));
 static WORK_TIME: Histograms =
     LazyLock::new(|| seconds("workqueue_work_duration_seconds", "How long a key is busy.", QUEUE));
+static WEBHOOK_REQUESTS: Counters = LazyLock::new(|| {
+    counter(
+        "controller_runtime_webhook_requests_total",
+        "Webhook requests, by HTTP status.",
+        &["handler", "webhook", "code"],
+    )
+});
+static WEBHOOK_TIME: Histograms = LazyLock::new(|| {
+    seconds("controller_runtime_webhook_latency_seconds", "How long a webhook takes.", &["handler", "webhook"])
+});
 
 /// One controller's series, looked up once.
 pub struct ControllerMetrics {
@@ -143,6 +153,26 @@ impl ConditionSeries {
 impl Drop for ConditionSeries {
     fn drop(&mut self) {
         let _ = CONDITIONS.remove_label_values(&self.0);
+    }
+}
+
+/// The series of one handler's webhooks, for as long as this lives.
+#[derive(Default)]
+pub struct WebhookSeries(parking_lot::Mutex<BTreeSet<[String; 3]>>);
+
+impl WebhookSeries {
+    pub fn observe(&self, handler: &str, path: &str, code: &str, took: std::time::Duration) {
+        WEBHOOK_REQUESTS.with_label_values(&[handler, path, code]).inc();
+        WEBHOOK_TIME.with_label_values(&[handler, path]).observe(took.as_secs_f64());
+        self.0.lock().insert([handler, path, code].map(Into::into));
+    }
+}
+
+impl Drop for WebhookSeries {
+    fn drop(&mut self) {
+        for labels in self.0.get_mut().iter() {
+            let _ = (WEBHOOK_REQUESTS.remove_label_values(labels), WEBHOOK_TIME.remove_label_values(&labels[..2]));
+        }
     }
 }
 

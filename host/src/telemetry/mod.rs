@@ -1,4 +1,5 @@
-//! Logs and metrics. It knows nothing of the rest of the host.
+//! Logs, metrics and traces. It knows nothing of the rest of the host.
 
 pub mod logs;
 pub mod metrics;
+pub mod traces;

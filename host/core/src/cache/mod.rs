@@ -7,6 +7,7 @@ mod listing;
 mod store;
 mod stream;
 mod subscribers;
+mod wakes;
 
 use std::time::Duration;
 
@@ -16,9 +17,9 @@ pub use listing::Listing;
 pub(crate) use store::Store;
 pub use store::{Candidates, IndexSeed};
 pub use stream::{Primaries, Target, Unreadable};
-pub(crate) use stream::{Stream, User, Wakes};
-pub(crate) use subscribers::Interest;
-pub use subscribers::Query;
+pub(crate) use stream::{Stream, User};
+pub use subscribers::{Interest, Query};
+pub(crate) use wakes::Wakes;
 
 /// By now a write has landed or timed out in the API server (60 s), and a watch has delivered it or
 /// has been replaced for its silence (at most 120 s).

@@ -9,12 +9,15 @@ use std::time::Instant;
 use super::bodies::Bodies;
 use super::store::{Change, Store};
 use super::subscribers::{Subscribers, Told};
-use super::{Held, Listing};
+use super::{Held, Listing, Wakes};
+use crate::history::{self, Difference};
 use crate::schedule::Wake;
 use crate::{ControllerId, Error, HandlerId, Key, Name, Object, Resource, Selector, View, reason};
 
 /// A flush holds the lock, so it evaluates selectors on no more than this.
 const MAX_BYTES_READ_IN_A_FLUSH: usize = 16 << 20;
+/// So does a new list, whose changes are told field by field only if they are few.
+const MAX_CHANGES_EXPLAINED: usize = 64;
 
 /// What is asked of the API server. Handlers that need the same one share a watch.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -88,8 +91,6 @@ pub(crate) struct User {
     pub primaries: Vec<(ControllerId, Arc<Primaries>)>,
     pub last_used: Instant,
 }
-
-pub(crate) type Wakes = Vec<(Key, Wake)>;
 
 pub(crate) struct Stream {
     pub target: Target,
@@ -181,10 +182,11 @@ impl Stream {
             object: subject.name().id(&self.target.resource),
             stamp: if change.new.is_some() { subject.stamp() } else { Object::deletion_stamp(subject.uid()) },
         };
-        self.wake_for(change, wake, &mut Told::default(), wakes);
+        self.wake_for(change, wake, true, &mut Told::default(), wakes);
     }
 
-    fn wake_for(&self, change: &Change, wake: Wake, told: &mut Told, wakes: &mut Wakes) {
+    fn wake_for(&self, change: &Change, wake: Wake, with_fields: bool, told: &mut Told, wakes: &mut Wakes) {
+        let first = wakes.len();
         let opened = [&change.old, &change.new].map(|side| side.as_ref().map(Held::open));
         let sides = opened.each_ref().map(|side| side.as_deref().map(View::new));
         let Some(name) = sides.iter().flatten().map(|view| view.object().name()).next() else { return };
@@ -195,6 +197,17 @@ impl Stream {
             for view in sides.iter().flatten() {
                 user.subscribers.affected(view, told, |key| wakes.push((key.clone(), wake)));
             }
+        }
+        if wake != Wake::Background {
+            wakes.explain(first, || history::Change {
+                resource: self.target.resource.clone(),
+                name: name.clone(),
+                difference: match opened.each_ref().map(Option::as_deref) {
+                    [Some(_), Some(_)] if !with_fields => Difference::Updated(Default::default()),
+                    [old, new] => Difference::between(old, new),
+                },
+                stamp: if let Wake::Changed { stamp, .. } = wake { stamp } else { 0 },
+            });
         }
     }
 
@@ -210,8 +223,10 @@ impl Stream {
 
     pub fn replace(&mut self, listing: Listing, version: u64, wakes: &mut Wakes) {
         let (wake, mut told) = (if self.ever_listed { Wake::Urgent } else { Wake::Background }, Told::default());
-        for change in self.store.replace(listing, version) {
-            self.wake_for(&change, wake, &mut told, wakes);
+        let changes = self.store.replace(listing, version);
+        let with_fields = changes.len() <= MAX_CHANGES_EXPLAINED;
+        for change in changes {
+            self.wake_for(&change, wake, with_fields, &mut told, wakes);
         }
         (self.health, self.listing, self.listed_bytes, self.ever_listed) = (Ok(()), false, 0, true);
         for user in self.users.values_mut().filter(|user| user.access.is_ok()) {

@@ -2,14 +2,16 @@
 
 mod churn;
 mod queue;
+mod reasons;
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::time::{Duration, Instant};
 
 pub use churn::Effects;
 use queue::Queue;
-pub use queue::{Ending, Outcome, QueueStats, Retry, Wake};
+pub use queue::{Ending, Outcome, Prospect, QueueStats, Retry, Wake};
 
+use crate::history::Cause;
 use crate::{ControllerId, Key, Pool, Tenant};
 
 /// The right to run a key. `finish` consumes it, so no run ends twice.
@@ -18,6 +20,7 @@ pub struct Ticket {
     key: Key,
     tenant: Tenant,
     waited: Duration,
+    causes: Vec<Cause>,
 }
 
 impl Ticket {
@@ -28,6 +31,11 @@ impl Ticket {
     /// How long the key was ready before it started.
     pub fn waited(&self) -> Duration {
         self.waited
+    }
+
+    /// Why it runs.
+    pub fn take_causes(&mut self) -> Vec<Cause> {
+        std::mem::take(&mut self.causes)
     }
 }
 
@@ -73,7 +81,9 @@ impl Scheduler {
         });
         (lane.workers, lane.queue.resync) = (workers, resync);
         let names: Vec<_> = lane.queue.names().cloned().collect();
-        self.with_queue(id, |queue| names.iter().for_each(|name| queue.wake(name, Wake::Background, now)));
+        self.with_queue(id, |queue| {
+            names.iter().for_each(|name| queue.wake_for(name, Wake::Background, Cause::Start, now));
+        });
     }
 
     pub fn remove(&mut self, id: ControllerId) {
@@ -83,7 +93,16 @@ impl Scheduler {
     }
 
     pub fn wake(&mut self, key: &Key, wake: Wake, now: Instant) {
-        self.with_queue(key.controller, |queue| queue.wake(&key.name, wake, now));
+        self.wake_for(key, wake, wake.cause(), now);
+    }
+
+    pub fn wake_for(&mut self, key: &Key, wake: Wake, cause: Cause, now: Instant) {
+        self.with_queue(key.controller, |queue| queue.wake_for(&key.name, wake, cause, now));
+    }
+
+    /// With the key's failures in a row.
+    pub fn prospect(&self, key: &Key) -> Option<(Prospect, u32)> {
+        self.lanes.get(&key.controller)?.queue.prospect(&key.name)
     }
 
     pub fn start(&mut self, now: Instant) -> Option<Ticket> {
@@ -103,10 +122,13 @@ impl Scheduler {
             let Some(lane) = self.lanes.get_mut(&id) else { continue };
             lane.in_turn = false;
             let workers = lane.workers;
-            let started = self.with_queue(id, |queue| (queue.running() < workers).then(|| queue.start(now)));
-            if let Some((name, waited)) = started.flatten().flatten() {
+            let started = self.with_queue(id, |queue| {
+                let (name, waited) = (queue.running() < workers).then(|| queue.start(now))??;
+                Some((queue.take_causes(&name), name, waited))
+            });
+            if let Some((causes, name, waited)) = started.flatten() {
                 self.slots.take(&tenant, 1);
-                return Some(Ticket { key: Key { controller: id, name }, tenant, waited });
+                return Some(Ticket { key: Key { controller: id, name }, tenant, waited, causes });
             }
         }
     }

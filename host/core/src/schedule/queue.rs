@@ -6,7 +6,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use super::churn::{Causes, Churn, Effects};
+use super::reasons::Reasons;
 use crate::Name;
+use crate::history::{Cause, Timer};
 use crate::units::LONGEST;
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(5);
@@ -25,6 +27,22 @@ pub enum Wake {
     Urgent,
     /// The start-up flush, or a new module.
     Background,
+}
+
+impl Wake {
+    /// For a wake-up of which no more is known.
+    pub(crate) fn cause(self) -> Cause {
+        if self == Self::Background { Cause::Start } else { Cause::Refresh }
+    }
+}
+
+/// When a key runs next, if nothing wakes it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Prospect {
+    Running,
+    Queued,
+    At(Instant, Timer),
+    Never,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,7 +89,7 @@ enum Priority {
 enum Phase {
     #[default]
     Idle,
-    Waiting(Instant, Priority),
+    Waiting(Instant, Timer),
     Ready {
         priority: Priority,
         place: u64,
@@ -90,6 +108,7 @@ struct Running {
 struct Entry {
     phase: Phase,
     causes: Causes,
+    reasons: Reasons,
     failures: u32,
     churn: Option<Box<Churn>>,
 }
@@ -136,6 +155,26 @@ impl Queue {
         }
     }
 
+    pub fn wake_for(&mut self, name: &Name, wake: Wake, cause: Cause, now: Instant) {
+        self.entries.entry(name.clone()).or_default().reasons.add(cause);
+        self.wake(name, wake, now);
+    }
+
+    pub fn take_causes(&mut self, name: &Name) -> Vec<Cause> {
+        self.entries.get_mut(name).map(|entry| entry.reasons.take()).unwrap_or_default()
+    }
+
+    pub fn prospect(&self, name: &Name) -> Option<(Prospect, u32)> {
+        let entry = self.entries.get(name)?;
+        let prospect = match entry.phase {
+            Phase::Idle => Prospect::Never,
+            Phase::Waiting(due, timer) => Prospect::At(due, timer),
+            Phase::Ready { .. } => Prospect::Queued,
+            Phase::Running(_) => Prospect::Running,
+        };
+        Some((prospect, entry.failures))
+    }
+
     pub fn wake(&mut self, name: &Name, wake: Wake, now: Instant) {
         let entry = self.entries.entry(name.clone()).or_default();
         if let Phase::Running(running) = &mut entry.phase {
@@ -144,7 +183,7 @@ impl Queue {
         }
         entry.causes.add(object_of(wake));
         match entry.churn.as_ref().and_then(|churn| churn.holds(&entry.causes, now)) {
-            Some(until) => self.wait(name, until, Priority::Change),
+            Some(until) => self.wait(name, until, Timer::Slowed),
             None => self.make_ready(name, priority_of(wake), now),
         }
     }
@@ -153,8 +192,10 @@ impl Queue {
     pub fn advance(&mut self, now: Instant) {
         while self.next_deadline().is_some_and(|due| due <= now) {
             let Some((_, name)) = self.timers.pop_first() else { break };
-            if let Some(Entry { phase: Phase::Waiting(_, priority), .. }) = self.entries.get(&name) {
-                self.make_ready(&name, *priority, now);
+            if let Some(Entry { phase: Phase::Waiting(_, timer), reasons, .. }) = self.entries.get_mut(&name) {
+                reasons.add(Cause::Timer(*timer));
+                let priority = if *timer == Timer::Resync { Priority::Background } else { Priority::Change };
+                self.make_ready(&name, priority, now);
             }
         }
     }
@@ -184,9 +225,9 @@ impl Queue {
         let report = Churn::update(&mut entry.churn, &running.began_by, &effects, now);
 
         let (retry, backing_off) = match outcome {
-            Outcome::Done { requeue } => (requeue, false),
-            Outcome::Failed(Retry::Backoff) => (Some(backoff(entry.failures, self.rng.f64())), true),
-            Outcome::Failed(Retry::After(delay)) => (Some(delay), true),
+            Outcome::Done { requeue } => (requeue.zip(Some(Timer::Requeue)), false),
+            Outcome::Failed(Retry::Backoff) => (Some((backoff(entry.failures, self.rng.f64()), Timer::Backoff)), true),
+            Outcome::Failed(Retry::After(delay)) => (Some((delay, Timer::Retry)), true),
             Outcome::Failed(Retry::OnChange) | Outcome::Parked | Outcome::Gone => (None, false),
         };
         entry.failures = if matches!(outcome, Outcome::Failed(_)) { entry.failures.saturating_add(1) } else { 0 };
@@ -200,19 +241,20 @@ impl Queue {
             .causes
             .echo
             .then(|| entry.churn.as_ref().map_or(now, |churn| churn.holds(&entry.causes, now).unwrap_or(now)));
+        entry.reasons.mark_echoes(&own, !backing_off);
 
         if outcome == Outcome::Gone {
             self.entries.remove(name);
         }
         if matches!(outcome, Outcome::Done { .. }) {
             let due = self.resync_time(now);
-            self.wait(name, due, Priority::Background);
+            self.wait(name, due, Timer::Resync);
         }
-        for delay in retry.into_iter().chain(poll) {
-            self.wait(name, now + delay.clamp(SHORTEST_TIMER, LONGEST), Priority::Change);
+        for (delay, timer) in retry.into_iter().chain(poll.zip(Some(Timer::Poll))) {
+            self.wait(name, now + delay.clamp(SHORTEST_TIMER, LONGEST), timer);
         }
         match echo_due {
-            Some(due) if due > now => self.wait(name, due, Priority::Change),
+            Some(due) if due > now => self.wait(name, due, Timer::Slowed),
             Some(_) => self.make_ready(name, Priority::Change, now),
             None => {}
         }
@@ -257,14 +299,14 @@ impl Queue {
     }
 
     /// Sets the key's timer, unless it would run sooner anyway.
-    fn wait(&mut self, name: &Name, due: Instant, priority: Priority) {
+    fn wait(&mut self, name: &Name, due: Instant, timer: Timer) {
         let Some(entry) = self.entries.get_mut(name) else { return };
         match entry.phase {
             Phase::Idle => {}
             Phase::Waiting(set, _) if due < set => drop(self.timers.remove(&(set, name.clone()))),
             _ => return,
         }
-        entry.phase = Phase::Waiting(due, priority);
+        entry.phase = Phase::Waiting(due, timer);
         self.timers.insert((due, name.clone()));
     }
 

@@ -23,7 +23,7 @@ pub struct Memory {
 #[derive(Default)]
 pub(super) struct KeyState {
     /// True for those that the current run has made.
-    subscriptions: HashMap<(StreamId, Interest), bool>,
+    pub subscriptions: HashMap<(StreamId, Interest), bool>,
     memory: Memory,
 }
 

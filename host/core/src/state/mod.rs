@@ -2,6 +2,7 @@
 //!
 //! Invariant: a read and the note of it are one step, so no change can fall between them.
 
+mod explain;
 mod keys;
 mod streams;
 #[cfg(test)]
@@ -11,6 +12,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+pub use explain::{Outlook, Usage};
 pub use keys::{Job, Memory, Next, Reader};
 pub use streams::{Attached, StreamStats};
 
@@ -55,6 +57,7 @@ pub struct State {
     subscriptions: Pool,
     watches: Pool,
     last_id: u64,
+    explains: bool,
 }
 
 impl State {
@@ -69,8 +72,14 @@ impl State {
             subscriptions: Pool::new(capacity.total_subscriptions),
             watches: Pool::new(capacity.total_watches),
             last_id: 0,
+            explains: true,
             capacity,
         }
+    }
+
+    /// Whether to work out which change is behind each wake-up. Only history needs that.
+    pub fn explaining(self, explains: bool) -> Self {
+        Self { explains, ..self }
     }
 
     fn next_id(&mut self) -> u64 {
@@ -108,7 +117,7 @@ impl State {
     /// Says where a controller's primaries come from, and wakes those that are there already.
     pub fn set_primaries(&mut self, id: ControllerId, sources: Vec<StreamId>, primaries: Arc<Primaries>, now: Instant) {
         let Some(controller) = self.controllers.get_mut(&id) else { return };
-        let mut wakes = Wakes::new();
+        let mut wakes = Wakes::new(self.explains);
         for source in &controller.sources {
             if let Some(user) = self.streams.get_mut(source).and_then(|s| s.users.get_mut(&controller.handler)) {
                 user.primaries.retain(|(known, _)| *known != id);
@@ -159,7 +168,7 @@ impl State {
 
     /// Returns whether anything was woken.
     fn deliver(&mut self, wakes: Wakes, now: Instant) -> bool {
-        wakes.iter().for_each(|(key, wake)| self.scheduler.wake(key, *wake, now));
+        wakes.with_causes().for_each(|(key, wake, cause)| self.scheduler.wake_for(key, wake, cause, now));
         !wakes.is_empty()
     }
 }

@@ -148,7 +148,7 @@ impl State {
     pub fn set_access(&mut self, handler: HandlerId, stream: StreamId, access: Result<Instant>, now: Instant) {
         let user = self.streams.get(&stream).and_then(|stream| Some((&stream.target, stream.users.get(&handler)?)));
         // Primaries that were deleted while it could not see must run too, to be forgotten.
-        let mut known = Wakes::new();
+        let mut known = Vec::new();
         if let Some((target, user)) = user.filter(|(_, user)| user.access.is_err() && access.is_ok()) {
             for (id, controller) in user.primaries.iter().filter_map(|(id, _)| self.controllers.get_key_value(id)) {
                 let names = controller.keys.keys().filter(|name| target.covers(name.namespace()));
@@ -285,7 +285,7 @@ impl State {
         })
     }
 
-    fn watching(&self, resource: &Resource, name: &Name) -> impl Iterator<Item = StreamId> {
+    pub(super) fn watching(&self, resource: &Resource, name: &Name) -> impl Iterator<Item = StreamId> {
         let namespaces = [None].into_iter().chain(name.namespace().map(Some));
         let families = namespaces.filter_map(|namespace| self.streams_of.get(&family(resource, namespace)));
         families.flat_map(HashMap::values).copied()
@@ -296,7 +296,7 @@ impl State {
     }
 
     fn change(&mut self, id: StreamId, now: Instant, change: impl FnOnce(&mut Stream, &mut Wakes)) -> bool {
-        let mut wakes = Wakes::new();
+        let mut wakes = Wakes::new(self.explains);
         if let Some(stream) = self.streams.get_mut(&id) {
             change(stream, &mut wakes);
         }
@@ -304,7 +304,7 @@ impl State {
     }
 
     /// A handler is charged for the watches that it may read, and for those that nobody may and that it keeps alive.
-    fn charged_to(&self, handler: HandlerId) -> impl Iterator<Item = &StreamId> {
+    pub(super) fn charged_to(&self, handler: HandlerId) -> impl Iterator<Item = &StreamId> {
         let is_charged = move |stream: &Stream| {
             stream.users.get(&handler).is_some_and(|user| user.access.is_ok()) || !stream.has_opener()
         };

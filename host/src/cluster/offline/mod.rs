@@ -37,19 +37,22 @@ impl Offline {
         Api::new(self.clone())
     }
 
+    pub fn find(&self, api_version: &str, kind: &str) -> Option<Arc<Resource>> {
+        self.resources
+            .lock()
+            .iter()
+            .find(|resource| resource.api_version == api_version && resource.kind == kind)
+            .cloned()
+    }
+
     /// Stores an object as it is given, in `namespace` if it needs one and names none.
     pub fn load(&self, object: Value, namespace: &str) -> Result<(), String> {
         let (Some(api_version), Some(kind)) = (object["apiVersion"].as_str(), object["kind"].as_str()) else {
             return Err("it is not a Kubernetes object: it needs an apiVersion and a kind".into());
         };
-        let known = self
-            .resources
-            .lock()
-            .iter()
-            .find(|resource| resource.api_version == api_version && resource.kind == kind)
-            .cloned();
-        let resource =
-            known.ok_or_else(|| format!("{api_version} {kind} is not a known kind. Pass its CRD with -f too"))?;
+        let resource = self
+            .find(api_version, kind)
+            .ok_or_else(|| format!("{api_version} {kind} is not a known kind. Pass its CRD with -f too"))?;
         self.objects.lock().load(&resource, object, namespace)
     }
 

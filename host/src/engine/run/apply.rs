@@ -50,6 +50,7 @@ impl Run {
         let namespace = self.namespace_for(&resource, manifest.text("namespace"))?;
         let name = Name::new(namespace.unwrap_or_default(), manifest.text("name").unwrap_or_default());
         manifest.settle(&resource, name.namespace(), subresource);
+        self.note_subject(&resource, &name);
         Ok((manifest, resource, name))
     }
 
@@ -61,6 +62,7 @@ impl Run {
         let primary = self.primary();
         // A review is answered and not stored: it has no name, and can be no child.
         let ownership = if resource.watchable { ownership } else { Ownership::None };
+        self.journal(|step| step.is_child = ownership != Ownership::None);
         self.owner(&primary).mark(&mut manifest, &resource, &name, ownership)?;
         if !name.name().is_empty() {
             Request::object(Verb::Create, &resource, &name).validate()?;
@@ -119,6 +121,8 @@ impl Run {
             return Ok(None);
         }
         self.note_named(&resource, &name, false)?;
+        self.note_subject(&resource, &name);
+        self.journal(|step| step.is_child = part == apply_part(name.id(&resource), true, None));
         let holds =
             |object: &Arc<Object>| self.trail.lock().records.settled(part, intent, applied_state(object, with_status));
         let object = self.current(&resource, &name).await?.filter(holds);
@@ -146,6 +150,7 @@ impl Run {
 
         let (owner, is_primary) = (self.owner(&primary), self.is_primary(&resource, &name));
         let as_child = ownership != Ownership::None && !(is_primary && subresource.is_some());
+        self.journal(|step| step.is_child = as_child);
         owner.mark(&mut manifest, &resource, &name, if subresource.is_some() { Ownership::None } else { ownership })?;
         if subresource == Some("scale") {
             manifest.set_kind("autoscaling/v1", "Scale");

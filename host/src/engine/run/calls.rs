@@ -1,14 +1,18 @@
 //! Routes each call of a guest, and makes sure that no refusal is silent.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::future::BoxFuture;
 use http::Method;
+use trimtab_core::history::{Cost, Effect, Step};
+use trimtab_core::text::clip;
 use trimtab_core::{Error, Result, options, reason};
 use trimtab_sandbox::{Call, CallError, Host, HttpRequest, HttpResponse, Reply};
 
-use super::Run;
+use super::{Run, journal};
 use crate::engine::egress;
+use crate::telemetry::traces::Span;
 
 /// One run keeps no more distinct refusals than this for its Handler's status.
 const MAX_REFUSALS: usize = 4;
@@ -24,7 +28,25 @@ impl Host for Calls {
         if let Some(reply) = call.ambient_reply() {
             return Box::pin(std::future::ready(reply));
         }
-        Box::pin(async move { self.0.noting(self.0.answer(call).await).unwrap_or_else(error_reply) })
+        Box::pin(async move {
+            let (run, is_step) = (&self.0, journal::is_step(&call));
+            let span = run.span.as_ref().and_then(|span| span.child(call.function()));
+            if is_step {
+                run.open_step(call.function());
+            }
+            let answer = run.noting(run.answer(call, span.as_ref()).await);
+            if is_step {
+                run.close_step(answer.as_ref(), span.as_ref());
+            }
+            answer.unwrap_or_else(|error| {
+                span.inspect(|span| span.fail(&error.reason));
+                error_reply(error)
+            })
+        })
+    }
+
+    fn account(&self, cpu_time: Duration, memory: usize) {
+        self.0.journal.as_ref().inspect(|journal| journal.lock().cost = Cost { cpu_time, memory, ..Cost::default() });
     }
 
     fn reserve_memory(&self, bytes: usize) -> bool {
@@ -33,7 +55,7 @@ impl Host for Calls {
 }
 
 impl Run {
-    async fn answer(self: &Arc<Self>, call: Call) -> Result<Reply> {
+    async fn answer(self: &Arc<Self>, call: Call, span: Option<&Span>) -> Result<Reply> {
         self.installation().check_current()?;
         let _tree = call
             .body()
@@ -68,7 +90,15 @@ impl Run {
                 Box::pin(self.remove_condition(&condition_type)).await.map(done)
             }
             Call::Http(request) => {
-                return Box::pin(self.http(*request)).await.map(|response| Reply::Http(Box::new(response)));
+                // A path or a query may hold a secret.
+                let detail =
+                    clip(&format!("{} {}", request.method(), request.uri().host().unwrap_or_default()), 300).into();
+                let answer = Box::pin(self.http(*request)).await;
+                let effect = answer
+                    .as_ref()
+                    .map_or_else(journal::failed, |response| Effect::Answered(response.status().as_u16()));
+                self.note_step(Step { function: "http", detail, effect, ..Step::default() }, span);
+                return answer.map(|response| Reply::Http(Box::new(response)));
             }
             Call::Exceeded { message } => return Err(Error::limit(message)),
             Call::RequeueAfter { delay } => {
@@ -127,6 +157,6 @@ impl Run {
         }
         let _slot = self.http_slots.acquire().await;
         installation.throttle(&self.engine).await?;
-        self.on_io(egress::send(installation.clone(), endpoint, request)).await?
+        self.engine.on_io(egress::send(installation.clone(), endpoint, request)).await?
     }
 }

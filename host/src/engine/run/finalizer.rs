@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use trimtab_core::access::{PatchType, Request, Verb};
 use trimtab_core::write::finalizer_removal;
 use trimtab_core::{Error, Object, Result};
+use trimtab_sandbox::Reply;
 
 use super::Run;
 use crate::cluster::ApiError;
@@ -67,7 +68,10 @@ impl Run {
     ) -> Result<(), ApiError> {
         let request = Request::object(Verb::Patch(patch_type), &self.controller.resource, self.name());
         let request = request.with("fieldManager", self.owner(primary).patch_manager()).body(patch);
-        self.send(request, self.name(), Some(primary)).await.map(drop)
+        self.open_step(if patch_type == PatchType::Merge { "add-finalizer" } else { "remove-finalizer" });
+        let sent = self.send(request, self.name(), Some(primary)).await.map(drop);
+        self.close_step(sent.as_ref().map(|()| &Reply::Done).map_err(|failure| &failure.error), None);
+        sent
     }
 
     fn stranded(&self, refusal: Error, finalizer: &str) -> Error {

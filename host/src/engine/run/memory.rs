@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use trimtab_core::{Error, Result, Tenant};
+use trimtab_core::{Error, Result, Tenant, json};
 
 use super::Run;
 use crate::engine::Engine;
@@ -42,7 +42,7 @@ impl Drop for Reservation {
 }
 
 impl Run {
-    /// Room to parse `body`, whose tree can be a hundred times its text.
+    /// Room to parse `body`.
     pub(super) fn reserve_tree(&self, body: &str) -> Result<Reservation> {
         if body.len() > MAX_BODY_BYTES {
             return Err(Error::limit(format!(
@@ -50,9 +50,7 @@ impl Run {
                 MAX_BODY_BYTES >> 20
             )));
         }
-        let (maps, items) =
-            (memchr::memchr_iter(b'{', body.as_bytes()), memchr::memchr2_iter(b',', b'[', body.as_bytes()));
         let mut reservation = Reservation::new(&self.engine, self.handler());
-        reservation.grow(3 * body.len() + 640 * maps.count() + 96 * items.count()).map(|()| reservation)
+        reservation.grow(json::tree_size(body.as_bytes())).map(|()| reservation)
     }
 }

@@ -5,8 +5,10 @@
 mod apply;
 mod calls;
 mod finalizer;
+mod journal;
 mod memory;
 mod reads;
+mod remember;
 mod send;
 mod status;
 mod telemetry;
@@ -25,10 +27,13 @@ use trimtab_core::{Error, Key, Name, Object};
 use trimtab_sandbox::{Entry, Verdict};
 
 pub(super) use calls::error_reply;
+pub(super) use reads::{check_list_size, check_selector, namespace_of};
 use trail::Trail;
 
 use super::handler::{Controller, Handler, Installation};
 use super::{Engine, Mode};
+use crate::recording::Recording;
+use crate::telemetry::traces::Span;
 
 const HTTP_AT_ONCE: usize = 4;
 
@@ -44,6 +49,10 @@ pub(super) struct Run {
     /// Writes on their way, which outlive the guest.
     writes: TaskTracker,
     http_slots: Semaphore,
+    /// Absent if there is neither history nor a trace to tell.
+    journal: Option<Mutex<journal::Journal>>,
+    span: Option<Span>,
+    recording: Mutex<Option<Box<Recording>>>,
 }
 
 pub(super) enum Conclusion {
@@ -81,7 +90,12 @@ impl Run {
         primary: Arc<Object>,
         records: Records,
     ) -> Arc<Self> {
+        let function = if primary.terminating() { "finalize" } else { "reconcile" };
+        let span = Span::root(|| format!("{function} {}", controller.resource.kind));
         Arc::new(Self {
+            journal: (engine.settings.history_bytes > 0 || span.is_some()).then(Mutex::default),
+            span,
+            recording: Mutex::default(),
             memory: Mutex::new(Some(memory::Reservation::new(&engine, &controller.installation.handler))),
             engine,
             controller,
@@ -117,10 +131,7 @@ impl Run {
             // The change that got in the way has woken the key.
             return Ok(Conclusion::Done);
         }
-        let (program, primary) = (&self.installation().plan.program, self.primary());
-        let arguments = (self.controller.plan.name.as_str(), primary.json(), program.config.as_str());
-        let host = Arc::new(calls::Calls(self.clone()));
-        match program.module.run(entry, arguments, host, program.limits, &self.handler().share.turns).await {
+        match self.enter(entry).await {
             Ok(Verdict::Done) => {
                 if let Some(finalizer) = finalizer.filter(|_| entry == Entry::Finalize) {
                     self.noting(self.remove_finalizer(finalizer).await)?;

@@ -8,6 +8,7 @@ use trimtab_core::cache::{Candidates, IndexSeed, Query, Target, Unreadable};
 use trimtab_core::options::{Get, List};
 use trimtab_core::resource::check_kind;
 use trimtab_core::state::{Reader, State};
+use trimtab_core::text::clip;
 use trimtab_core::units::show_bytes;
 use trimtab_core::write::OWNER_LABEL;
 use trimtab_core::{Error, Name, Object, Path, Resource, Result, Selector, Shape, StreamId, reason};
@@ -32,30 +33,24 @@ impl Run {
             return Ok(resource);
         }
         check_kind(api_version, kind)?;
+        self.journal(|step| step.detail = kind.into());
         self.installation().throttle(&self.engine).await?;
         let (engine, api) = (self.engine.clone(), self.installation().api.clone());
         let (api_version, kind) = (api_version.to_owned(), kind.to_owned());
-        let found = self.on_io(async move { engine.discovery.resolve(&api, &api_version, &kind).await }).await?;
+        let found = self.engine.on_io(async move { engine.discovery.resolve(&api, &api_version, &kind).await }).await?;
         found.inspect_err(|_| self.trail.lock().polled = true)
     }
 
     /// The namespace that a call means: the one that it names, else the primary's.
     pub(super) fn namespace_for<'a>(&'a self, resource: &Resource, named: Option<&'a str>) -> Result<Option<&'a str>> {
-        match named.filter(|named| !named.is_empty()).or(self.name().namespace()) {
-            _ if !resource.namespaced => Ok(None),
-            // A name is split at its first NUL.
-            Some(namespace) if namespace.contains('\0') => Err(Error::invalid("a namespace cannot hold a NUL")),
-            Some(namespace) => Ok(Some(namespace)),
-            None => {
-                Err(Error::invalid(format!("{} is namespaced and the primary is not: name a namespace", resource.kind)))
-            }
-        }
+        namespace_of(resource, named, self.name())
     }
 
     pub(super) async fn locate(&self, target: &ObjectRef) -> Result<(Arc<Resource>, Name)> {
         let resource = self.resolve(&target.kind.api_version, &target.kind.kind).await?;
         let namespace = self.namespace_for(&resource, target.namespace.as_deref())?;
         let name = Name::new(namespace.unwrap_or_default(), &target.name);
+        self.note_subject(&resource, &name);
         Ok((resource, name))
     }
 
@@ -79,6 +74,14 @@ impl Run {
 
     pub(super) async fn list(&self, kind: &Kind, options: &List) -> Result<Vec<String>> {
         let resource = self.resolve(&kind.api_version, &kind.kind).await?;
+        let anywhere = options.children || options.namespace.as_deref() == Some("*");
+        let namespace =
+            self.namespace_for(&resource, options.namespace.as_deref()).ok().flatten().filter(|_| !anywhere);
+        self.note_subject(&resource, &Name::new(namespace.unwrap_or_default(), ""));
+        self.journal(|step| {
+            let selector = [options.labels.trim(), options.fields.trim()].join(",");
+            (step.detail, step.is_child) = (clip(selector.trim_matches(','), 200).into(), options.children);
+        });
         Ok(self.read_list(&resource, options).await?.iter().map(|object| object.json().into()).collect())
     }
 
@@ -86,11 +89,7 @@ impl Run {
         let (read, primary, gate) = (options.read(), self.primary(), &self.installation().gate);
         let (mut selector, mut labels) =
             (Selector::parse(&options.labels, &options.fields)?, options.labels.trim().to_owned());
-        if read.metadata_only
-            && selector.paths().any(|path| matches!(path, Path::Field(field) if !field.starts_with("metadata.")))
-        {
-            return Err(Error::invalid("with metadataOnly, fields can select only on metadata"));
-        }
+        check_selector(&selector, read)?;
         let owner = options.children.then(|| self.owner(&primary));
         if let Some(label) = owner.as_ref().map(|owner| owner.label()) {
             selector = selector.anchored(Path::Label(OWNER_LABEL.into()), &label);
@@ -124,7 +123,7 @@ impl Run {
                 }
             };
             bytes += objects.iter().map(|object| object.json().len()).sum::<usize>();
-            check_size(bytes, self.installation().plan.program.limits.memory, resource)?;
+            check_list_size(bytes, self.installation().plan.program.limits.memory, resource)?;
             found.extend(objects);
         }
         found.retain(|object| owner.as_ref().is_none_or(|owner| owner.is_child(resource, object)));
@@ -226,7 +225,7 @@ impl Run {
         self.admit(&request).await?;
         let (api, memory) = (self.installation().api.clone(), self.installation().plan.program.limits.memory);
         let mut reservation = Reservation::new(&self.engine, self.handler());
-        let listing = self.on_io(async move {
+        let listing = self.engine.on_io(async move {
             let (mut found, mut bytes) = (Vec::new(), 0);
             let take = |page: Vec<Arc<Object>>| {
                 // What is read counts, and not only what is kept, so that one call cannot page through a whole cluster.
@@ -234,7 +233,7 @@ impl Run {
                 reservation.grow(size)?;
                 bytes += size;
                 found.extend(page.into_iter().filter(|object| query.matches(object)));
-                check_size(bytes, memory, &request.resource)
+                check_list_size(bytes, memory, &request.resource)
             };
             let shape = Shape { metadata_only: read.metadata_only, managed_fields: read.live, applied: false };
             watch::list(&api, &request, shape, take).await?;
@@ -245,7 +244,28 @@ impl Run {
     }
 }
 
-fn check_size(bytes: usize, memory: usize, resource: &Resource) -> Result<()> {
+pub fn namespace_of<'a>(resource: &Resource, named: Option<&'a str>, primary: &'a Name) -> Result<Option<&'a str>> {
+    match named.filter(|named| !named.is_empty()).or(primary.namespace()) {
+        _ if !resource.namespaced => Ok(None),
+        // A name is split at its first NUL.
+        Some(namespace) if namespace.contains('\0') => Err(Error::invalid("a namespace cannot hold a NUL")),
+        Some(namespace) => Ok(Some(namespace)),
+        None => {
+            Err(Error::invalid(format!("{} is namespaced and the primary is not: name a namespace", resource.kind)))
+        }
+    }
+}
+
+pub fn check_selector(selector: &Selector, read: Get) -> Result<()> {
+    if read.metadata_only
+        && selector.paths().any(|path| matches!(path, Path::Field(field) if !field.starts_with("metadata.")))
+    {
+        return Err(Error::invalid("with metadataOnly, fields can select only on metadata"));
+    }
+    Ok(())
+}
+
+pub fn check_list_size(bytes: usize, memory: usize, resource: &Resource) -> Result<()> {
     if bytes <= memory {
         return Ok(());
     }

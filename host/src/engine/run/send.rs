@@ -5,8 +5,8 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use tokio_util::task::AbortOnDropHandle;
 use trimtab_core::access::{Request, Verb};
+use trimtab_core::history::Effect;
 use trimtab_core::write::redact;
 use trimtab_core::{Error, Name, Object, Resource, Result, Shape, json};
 
@@ -22,11 +22,6 @@ pub(super) struct Written {
 }
 
 impl Run {
-    /// Sockets belong to the runtime that guests cannot occupy.
-    pub(super) async fn on_io<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) -> Result<T> {
-        AbortOnDropHandle::new(self.engine.io.spawn(work)).await.map_err(|error| Error::unavailable(error.to_string()))
-    }
-
     /// Asks the gate, and then waits for the rate limit.
     pub(super) async fn admit(&self, request: &Request) -> Result<()> {
         self.installation().gate.check(request)?;
@@ -44,7 +39,7 @@ impl Run {
         self.admit(&request).await?;
         let (api, held) =
             (self.installation().api.clone(), self.engine.locked.lock().state.cached_uids(resource, name));
-        match self.on_io(async move { api.send(&request).await }).await? {
+        match self.engine.on_io(async move { api.send(&request).await }).await? {
             Ok(reply) => {
                 let shape = Shape { metadata_only, managed_fields: false, applied: true };
                 let object = Arc::new(Object::parse(&reply.body, resource, shape)?);
@@ -69,6 +64,7 @@ impl Run {
         before: Option<&Arc<Object>>,
     ) -> Result<Written, ApiError> {
         self.admit(&request).await?;
+        self.journal(|step| step.effect = Effect::Sent);
         let (run, name, before) = (self.clone(), name.clone(), before.cloned());
         // Not cancelled with the guest: its outcome must reach the cache before the key runs again.
         let write = async move {
@@ -187,7 +183,7 @@ impl Run {
                 after.map(|object| &**object),
             );
         } else {
-            self.log(tracing::Level::INFO, &format!("would write to {request}: {name}"), None);
+            self.log(tracing::Level::INFO, &format!("would write to {request}: {name}"));
         }
         after.inspect(|object| self.follow_primary(&request.resource, object));
         Ok(written)

@@ -4,32 +4,26 @@ use std::time::Instant;
 
 use tracing::Level;
 use trimtab_core::series::Series;
-use trimtab_core::text::clip;
 use trimtab_core::{Error, Result};
 
 use super::Run;
 use crate::cluster::events::Event;
 use crate::engine::Mode;
-
-const LONGEST_LINE: usize = 8 << 10;
+use crate::engine::guest_log::{self, Speaker};
 
 impl Run {
-    pub fn log(&self, level: Level, message: &str, extra: Option<(&str, &str)>) {
-        let (handler, controller, object) = (&self.handler().name, &self.controller.plan.name, self.name().to_string());
-        let named = |wanted: &str| extra.filter(|(name, _)| *name == wanted).map(|(_, value)| value);
-        let (message, fields, stream) = (clip(message, LONGEST_LINE), named("fields"), named("stream"));
-        // tracing wants the level as a constant.
-        match level {
-            Level::ERROR => tracing::error!(handler, controller, object, fields, stream, "{message}"),
-            Level::WARN => tracing::warn!(handler, controller, object, fields, stream, "{message}"),
-            Level::INFO => tracing::info!(handler, controller, object, fields, stream, "{message}"),
-            _ => tracing::debug!(handler, controller, object, fields, stream, "{message}"),
-        }
+    pub fn log(&self, level: Level, message: &str) {
+        self.speaker().log(level, message, None, None);
+    }
+
+    fn speaker(&self) -> Speaker<'_> {
+        let (handler, controller) = (&self.handler().name, Some(&*self.controller.name));
+        Speaker { handler, controller, webhook: None, object: self.name().to_string() }
     }
 
     /// Whether a guest's line at `level` is to be written.
     fn admit_line(&self, level: Level) -> Result<bool> {
-        if level > tracing::level_filters::LevelFilter::current() {
+        if !guest_log::is_shown(level) {
             return Ok(false);
         }
         if self.handler().may_log(&self.engine) {
@@ -42,43 +36,29 @@ impl Run {
         )))
     }
 
-    /// The guest's fields stay inside one field of the host's, so that none can pass for the host's own.
     pub(super) fn guest_log(
         &self,
         level: trimtab_sandbox::Level,
         message: &str,
         fields: &[(String, String)],
     ) -> Result<()> {
-        let level = match level {
-            trimtab_sandbox::Level::Debug => Level::DEBUG,
-            trimtab_sandbox::Level::Info => Level::INFO,
-            trimtab_sandbox::Level::Warn => Level::WARN,
-            trimtab_sandbox::Level::Error => Level::ERROR,
-        };
+        let level = guest_log::level_of(level);
         if self.admit_line(level)? {
-            let (mut kept, mut room) = (serde_json::Map::new(), LONGEST_LINE);
-            for (name, value) in fields {
-                let Some(left) = room.checked_sub(name.len() + 8) else { break };
-                let value = clip(value, left);
-                room = left.saturating_sub(value.len());
-                kept.insert(name.clone(), value.into());
-            }
-            let fields = (!kept.is_empty()).then(|| serde_json::Value::from(kept).to_string());
-            self.log(level, message, fields.as_deref().map(|fields| ("fields", fields)));
+            self.speaker().log(level, message, guest_log::pack_fields(fields).as_deref(), None);
         }
         Ok(())
     }
 
     pub(super) fn output(&self, stream: &str, line: &str) -> Result<()> {
         if self.admit_line(Level::INFO)? {
-            self.log(Level::INFO, line, Some(("stream", stream)));
+            self.speaker().log(Level::INFO, line, None, Some(stream));
         }
         Ok(())
     }
 
     pub(super) fn guest_event(&self, warning: bool, reason: &str, message: &str) -> Result<()> {
         if !matches!(self.engine.settings.mode, Mode::Live) {
-            self.log(if warning { Level::WARN } else { Level::INFO }, &format!("Event {reason}: {message}"), None);
+            self.log(if warning { Level::WARN } else { Level::INFO }, &format!("Event {reason}: {message}"));
         }
         if self.event(warning, reason, message) {
             return Ok(());

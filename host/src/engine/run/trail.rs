@@ -69,6 +69,7 @@ impl Run {
         if !changed {
             return;
         }
+        self.note_effect(&change);
         let mut trail = self.trail.lock();
         trail.effects.changed = true;
         // Users edit primaries, and answering them is no churn.

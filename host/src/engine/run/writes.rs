@@ -84,6 +84,7 @@ impl Run {
 
     pub(super) async fn prune(self: &Arc<Self>, kind: &Kind) -> Result<Vec<ObjectRef>> {
         let resource = self.resolve(&kind.api_version, &kind.kind).await?;
+        self.note_subject(&resource, &Name::new("", ""));
         let gate = &self.installation().gate;
         // Before there is anything to delete, so that the author meets a missing rule at once.
         let anywhere = gate.scope().spans(&resource).first().copied().flatten();

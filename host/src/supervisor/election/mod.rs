@@ -3,6 +3,7 @@
 //! Invariant: a shard's handlers write only while its Lease is held and, under `serve`, while this replica's
 //! own Lease tells the others how many shards it has.
 
+mod directory;
 mod roster;
 mod tenure;
 
@@ -17,6 +18,7 @@ use trimtab_core::Name;
 use crate::cluster::Api;
 use crate::cluster::lease::{Board, Fence, Lease, Timing};
 use crate::telemetry::metrics;
+pub use directory::Directory;
 use roster::Roster;
 pub use tenure::{Leadership, Tenure};
 
@@ -24,7 +26,12 @@ pub enum Contest {
     /// One Lease guards the whole process, which ends if it is lost.
     ForProcess(Arc<Fence>),
     /// Shards come and go, and the process stays.
-    ForShards { count: usize, drain_timeout: Duration },
+    ForShards {
+        count: usize,
+        drain_timeout: Duration,
+        /// What this replica's own Lease tells the others.
+        annotations: serde_json::Value,
+    },
 }
 
 pub struct Election {
@@ -65,6 +72,13 @@ impl Election {
         self.leadership.clone()
     }
 
+    /// Absent if there are no other replicas.
+    pub fn directory(&self) -> Option<Directory> {
+        self.contest
+            .as_ref()
+            .map(|(_, roster)| Directory { board: roster.board.clone(), shards: roster.shards.clone() })
+    }
+
     /// Takes Leases and holds them. Returns only if the process must end.
     pub async fn contest(&self) -> anyhow::Error {
         let Some((contest, roster)) = &self.contest else { return std::future::pending().await };
@@ -75,8 +89,8 @@ impl Election {
                         return anyhow::anyhow!("{lost}. Exiting, so that two replicas never write");
                     }
                 },
-                Contest::ForShards { drain_timeout, .. } => loop {
-                    self.membership(roster, *drain_timeout).await;
+                Contest::ForShards { drain_timeout, annotations, .. } => loop {
+                    self.membership(roster, *drain_timeout, annotations).await;
                 },
             }
         };
@@ -98,10 +112,10 @@ impl Election {
     }
 
     /// Joins the replicas and holds this one's shards, until its own Lease is lost.
-    async fn membership(&self, roster: &Roster, drain_timeout: Duration) {
+    async fn membership(&self, roster: &Roster, drain_timeout: Duration, annotations: &serde_json::Value) {
         let (board, name, waiting, fence) =
             (&roster.board, roster.own_lease(), Waiting::default(), Fence::within(None));
-        let own = Lease::new(board, &name, fence.clone()).annotated(roster.annotations());
+        let own = Lease::new(board, &name, fence.clone()).annotated(roster.annotations(annotations.clone()));
         while !take(roster, &name, &own, &waiting).await {}
         let shard = async |shard| loop {
             if let Some(lost) = self.term(roster, shard, Fence::within(Some(fence.clone())), drain_timeout).await {

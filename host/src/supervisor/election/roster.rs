@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use trimtab_core::shard::balance;
 
 use crate::cluster::lease::{Board, Sighting};
@@ -27,8 +27,9 @@ impl Roster {
         format!("{}{}", self.replica_prefix, self.board.identity().rsplit('_').next().unwrap_or_default())
     }
 
-    pub(super) fn annotations(&self) -> Value {
-        json!({SHARDS: self.shards.len().to_string()})
+    pub(super) fn annotations(&self, mut others: Value) -> Value {
+        others[SHARDS] = self.shards.len().to_string().into();
+        others
     }
 
     pub(super) fn holder(&self, shard: usize) -> Option<String> {

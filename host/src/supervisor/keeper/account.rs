@@ -36,7 +36,7 @@ impl Keeper {
                 return Err(Error::new(reason::FORBIDDEN, message));
             }
             // An outage revokes nothing by itself; if it lasts, the access reviews run out.
-            Err(_) if running.is_some() => {}
+            Err(_) if running.or(self.access.as_ref().ok()).is_some_and(|known| known.account == access.account) => {}
             Err(failure) => return Err(failure.into()),
         }
         self.ca_problem = None;

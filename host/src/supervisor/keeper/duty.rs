@@ -10,7 +10,7 @@ use trimtab_core::Object;
 use super::Keeper;
 use crate::engine::{Deployment, Engine};
 use crate::supervisor::election::Tenure;
-use crate::supervisor::status::{Publisher, Report};
+use crate::supervisor::status::{Publisher, Report, has_webhooks};
 
 pub struct Duty {
     tenure: Tenure,
@@ -54,8 +54,9 @@ impl Keeper {
         }
     }
 
-    /// With one shard a standby loads every module, to take over at once. With more, it loads only its own.
+    /// With one shard a standby loads every module, to take over at once. With more, it loads only its own and
+    /// those with webhooks.
     pub(super) fn is_resting(&self) -> bool {
-        self.duty.is_none() && self.context.serve.leadership.is_sharded()
+        self.duty.is_none() && self.context.serve.leadership.is_sharded() && !has_webhooks(&self.wanted.object)
     }
 }

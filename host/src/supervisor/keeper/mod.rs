@@ -8,6 +8,8 @@ mod duty;
 mod grants;
 mod load;
 mod pacing;
+mod report;
+mod webhooks;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -22,11 +24,11 @@ use trimtab_core::{Error, Name, Object, Result, json, reason};
 use super::overlaps::Claim;
 use super::serve::Context;
 use super::spec::INVALID_SPEC;
-use super::status::{Good, Readiness, Report, generation, last_good};
+use super::status::{Good, Readiness, generation, last_good};
 use super::{HandlerSpec, Recipe};
 use crate::cluster::Account;
 use crate::cluster::watch::pause_after;
-use crate::engine::{Access, Deployment, Health, Plan};
+use crate::engine::{Access, Deployment, Health, Listing, Plan, Program};
 use crate::fetch::Trust;
 use crate::fetch::reason::{REGISTRY_RATE_LIMITED, REGISTRY_TIMEOUT, REGISTRY_UNAVAILABLE};
 use load::{Attempt, Load};
@@ -52,6 +54,9 @@ pub struct Keeper {
     access: Result<Access>,
     recipe: Recipe,
     good: Option<Good>,
+    /// A standby's module that is no longer the leader's. Its webhooks answer until the new one has loaded.
+    outdated: Option<Arc<Program>>,
+    injection: webhooks::Injection,
     pacing: Pacing,
     lacks: watch::Sender<grants::Lacks>,
     reviewing: Option<AbortOnDropHandle<()>>,
@@ -71,7 +76,7 @@ pub struct Keeper {
 }
 
 impl Keeper {
-    pub async fn run(context: Arc<Context>, mut updates: watch::Receiver<Wanted>) {
+    pub async fn run(context: Arc<Context>, mut updates: watch::Receiver<Wanted>, listing: Listing) {
         let wanted = updates.borrow_and_update().clone();
         let (name, now) = (wanted.object.name().clone(), Instant::now());
 
@@ -82,6 +87,8 @@ impl Keeper {
             access: Err(Error::unavailable("not checked yet")),
             recipe: Recipe::default(),
             good: None,
+            outdated: None,
+            injection: webhooks::Injection::default(),
             pacing: Pacing::default(),
             lacks,
             reviewing: None,
@@ -102,6 +109,7 @@ impl Keeper {
             deployment,
             duty: None,
         };
+        let mut injected = keeper.injection.problem.subscribe();
         loop {
             let tenure = tenures.borrow_and_update().clone();
             keeper.follow(tenure).await;
@@ -115,9 +123,11 @@ impl Keeper {
             if keeper.duty.is_some() {
                 keeper.converge();
             }
+            keeper.inject();
             let grace = keeper.changed_at + LOADING_GRACE;
             let in_grace = Instant::now() < grace;
-            let report = keeper.report();
+            let (report, standing) = keeper.report();
+            listing.set(standing);
             if let Some(duty) =
                 keeper.duty.as_ref().filter(|_| !(in_grace && matches!(report.readiness, Readiness::Loading)))
             {
@@ -132,6 +142,7 @@ impl Keeper {
                 _ = tenures.changed() => {}
                 _ = health.changed() => {}
                 _ = lacks_changed.changed() => {}
+                _ = injected.changed() => {}
                 () = keeper.rivals_changed.notified() => {}
                 () = tokio::time::sleep_until(if in_grace { grace.min(keeper.next_check) } else { keeper.next_check }) => {}
             }
@@ -141,7 +152,11 @@ impl Keeper {
     }
 
     fn update(&mut self, wanted: Wanted) {
+        let was_resting = self.is_resting();
         let old = std::mem::replace(&mut self.wanted, wanted);
+        if was_resting && !self.is_resting() {
+            self.next_check = Instant::now();
+        }
         let identity = |wanted: &Wanted| {
             (wanted.object.uid().to_owned(), generation(&wanted.object), wanted.admitted, wanted.object.terminating())
         };
@@ -152,10 +167,11 @@ impl Keeper {
         let parsed = self.parse().ok();
         let is_distrusted = |((.., trust), good): (&(_, _, Trust), &Good)| trust.unmet(&good.signers).is_some();
         if old.object.uid() != self.wanted.object.uid()
-            || is_outdated
             || parsed.as_ref().zip(self.good.as_ref()).is_some_and(is_distrusted)
         {
-            self.good = None;
+            (self.good, self.outdated) = (None, None);
+        } else if is_outdated {
+            self.outdated = self.good.take().map(|good| good.program).or(self.outdated.take());
         }
         (self.pacing, self.recheck_problem) = (Pacing::default(), None);
         (self.attempt, self.loading, self.failures) = (None, None, 0);
@@ -204,6 +220,7 @@ impl Keeper {
                 .map_err(|error| Error::new(INVALID_SPEC, format!("spec.namespaces: {error}")))?,
             egress: serve.loader.ceilings.egress(&spec.egress),
             ca_bundle: String::new(),
+            record: spec.record,
         };
         let trust = serve.registries.trust.clone().and("spec.signature", spec.public_keys()?);
         Ok((spec, access, trust))
@@ -215,7 +232,7 @@ impl Keeper {
         let mut trust = Trust::default();
         self.access = match self.parse() {
             Ok((spec, access, required)) => {
-                (self.recipe, trust) = (spec.recipe(), required);
+                (self.recipe, trust, self.injection.is_wanted) = (spec.recipe(), required, spec.webhooks.inject_ca);
                 self.verify(&spec, access).await
             }
             Err(error) => Err(error),
@@ -247,7 +264,7 @@ impl Keeper {
     }
 
     fn loaded(&mut self, attempt: Option<Attempt>) {
-        self.loading = None;
+        (self.loading, self.outdated) = (None, None);
         let Some(mut attempt) = attempt else { return self.retry_soon() };
         if let Some(good) = attempt.good.take() {
             self.good = Some(good);
@@ -303,48 +320,6 @@ impl Keeper {
                 controllers: self.deployment.primaries(),
             });
             self.context.overlaps.set(&self.name, claim, &self.rivals_changed);
-        }
-    }
-
-    fn report(&mut self) -> Report {
-        let trouble = self.access.as_ref().err().cloned().or_else(|| {
-            let trouble = self.attempt.as_ref()?.trouble.clone()?;
-            let note = if self.deployment.plan().is_some() { " (the last good module is still running)" } else { "" };
-            Some(Error { message: format!("{trouble}{note}"), ..trouble })
-        });
-        if let Some(trouble) =
-            trouble.as_ref().filter(|trouble| self.told.as_ref() != Some(trouble) && !self.is_resting())
-        {
-            tracing::warn!(
-                handler = self.name.to_string(),
-                reason = trouble.reason,
-                "the Handler is not ready: {trouble}"
-            );
-        }
-        self.told.clone_from(&trouble);
-        let readiness = match (trouble, self.deployment.health()) {
-            (Some(error), _) | (None, Health::Blocked(error)) => Readiness::Not(error),
-            (None, Health::Ready) if self.attempt.is_some() => Readiness::Running,
-            (None, _) => Readiness::Loading,
-        };
-        let rivals = self.context.overlaps.rivals(&self.name);
-        let overlap = (!rivals.is_empty()).then(|| {
-            let message = format!(
-                "{} runs the same controller on the same objects. Delete one, or give them other namespaces or labels",
-                rivals.join(", ")
-            );
-            Error::new("Overlap", message)
-        });
-        let refusals = if self.deployment.plan().is_some() { self.deployment.problems() } else { Vec::new() };
-        Report {
-            readiness,
-            problems: [overlap, self.ca_problem.clone(), self.recheck_problem.clone()]
-                .into_iter()
-                .flatten()
-                .chain(refusals)
-                .collect(),
-            lacks: self.reviewing.as_ref().and_then(|_| self.lacks.borrow().clone()),
-            good: self.good.clone(),
         }
     }
 }

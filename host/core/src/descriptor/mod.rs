@@ -1,9 +1,12 @@
 //! What a module says of itself. It is a stranger's text until `parse` has accepted it.
 
+mod webhook;
+
 use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+pub use webhook::{Admitted, Converter, FailurePolicy, Operation, Webhook, WebhookType};
 
 use crate::access::{Endpoint, Rule};
 use crate::resource::check_kind;
@@ -24,6 +27,10 @@ pub struct Descriptor {
     pub version: String,
     #[serde(default)]
     pub controllers: Vec<Controller>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub webhooks: Vec<Webhook>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub converters: Vec<Converter>,
     pub rules: Vec<Rule>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub cluster_rules: Vec<Rule>,
@@ -134,9 +141,10 @@ impl Descriptor {
         require(self.version.len() <= 64 && self.version.bytes().all(|byte| byte.is_ascii_graphic()), || {
             "version must be at most 64 printable ASCII characters".into()
         })?;
-        require((1..=MAX_CONTROLLERS).contains(&self.controllers.len()), || {
-            format!("controllers must hold from 1 to {MAX_CONTROLLERS} controllers")
+        require((usize::from(!self.has_webhooks())..=MAX_CONTROLLERS).contains(&self.controllers.len()), || {
+            format!("controllers must hold from 1 to {MAX_CONTROLLERS} controllers, or none beside a webhook")
         })?;
+        self.check_webhooks()?;
         each("controllers", &self.controllers, Controller::check)?;
         let (mut names, mut finalizers) = (HashSet::new(), HashSet::new());
         for Controller { name, primary, finalizer, .. } in &self.controllers {
@@ -173,6 +181,7 @@ mod tests {
     fn a_bad_descriptor_is_refused_by_the_field_at_fault() {
         assert!(parse_with("", "version", json!("1.0")).is_ok());
         let crd = |extra: &str| json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", extra: []});
+        let hook = |kind: &str, version: &str| json!({"name": "w", "type": kind, "for": {"apiVersion": version, "kind": "A", "resource": "as"}});
         let cases = [
             ("", "name", json!("My App"), "name \"My App\""),
             ("", "controllers", json!([]), "from 1 to"),
@@ -181,6 +190,10 @@ mod tests {
             ("", "rules", json!([{"apiGroups": [""], "resources": ["Pod"], "verbs": ["get"]}]), "rules[0]: \"Pod\""),
             ("", "egress", json!([{"host": "https://a.io"}]), "egress[0]"),
             ("", "egress", json!([{"host": "?".repeat(5000)}]), "…\" is not a host"),
+            ("", "webhooks", json!([hook("validating", "v1"), hook("validating", "v1")]), "two validating webhooks"),
+            ("", "webhooks", json!([hook("mutating", "trimtab.dev/v1")]), "webhooks[0]: for: no webhook may"),
+            ("", "webhooks", json!([hook("auditing", "v1")]), "webhooks[0].type"),
+            ("", "converters", json!([{"group": "", "kind": "Pod"}]), "converters[0]"),
             ("/controllers/0", "wrokers", json!(1), "unknown field `wrokers`"),
             ("/controllers/0", "workers", json!(-1), "controllers[0].workers"),
             ("/controllers/0", "resync", json!("often"), "resync"),

@@ -1,0 +1,171 @@
+//! What runs did, and why they ran.
+//!
+//! Invariant: it holds names and the paths of fields, and never an object's body or a field's value.
+
+mod fields;
+mod ring;
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+pub use fields::Fields;
+pub use ring::History;
+
+use crate::{Name, Object, Resource};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Difference {
+    Created,
+    Updated(Fields),
+    Deleted,
+}
+
+impl Difference {
+    pub fn between(old: Option<&Object>, new: Option<&Object>) -> Self {
+        match (old, new) {
+            (Some(old), Some(new)) if old.uid() == new.uid() => Self::Updated(Fields::between(old.json(), new.json())),
+            (_, Some(_)) => Self::Created,
+            (_, None) => Self::Deleted,
+        }
+    }
+
+    fn weight(&self) -> usize {
+        if let Self::Updated(fields) = self { fields.weight() } else { 0 }
+    }
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Change {
+    pub resource: Arc<Resource>,
+    pub name: Name,
+    pub difference: Difference,
+    pub(crate) stamp: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Timer {
+    #[default]
+    Resync,
+    Requeue,
+    Backoff,
+    /// A failed run named its own delay.
+    Retry,
+    Poll,
+    /// The key churns.
+    Slowed,
+}
+
+/// Why a key ran.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Cause {
+    Changed(Arc<Change>),
+    /// A change that the key's last run made.
+    Echo(Arc<Change>),
+    /// The handler started, or was swapped.
+    Start,
+    /// A watch came back, or access to it changed.
+    Refresh,
+    Timer(Timer),
+    /// Changes beyond those that are kept.
+    More,
+}
+
+/// What a call did.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Effect {
+    /// The run ended while it waited for the reply.
+    #[default]
+    Unanswered,
+    Found,
+    Absent,
+    Listed(usize),
+    /// A write that was not sent, as it would have changed nothing.
+    Skipped,
+    /// A write with no change that the host could see.
+    Sent,
+    Changed(Difference),
+    /// An HTTP status.
+    Answered(u16),
+    /// An error's reason.
+    Failed(Box<str>),
+}
+
+/// One call of a run.
+#[derive(Clone, Debug, Default)]
+pub struct Step {
+    pub function: &'static str,
+    /// A list's name is its namespace alone.
+    pub object: Option<(Arc<Resource>, Name)>,
+    /// A list's label selector, an HTTP request's endpoint, or the kind that could not be found.
+    pub detail: Box<str>,
+    pub is_child: bool,
+    pub effect: Effect,
+}
+
+impl Step {
+    pub fn is_read(&self) -> bool {
+        matches!(self.function, "get" | "list")
+    }
+
+    pub fn wrote(&self) -> bool {
+        matches!(self.effect, Effect::Changed(_) | Effect::Sent)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum End {
+    Done { requeue: Option<Duration> },
+    Pending,
+    Failed { reason: Box<str>, message: Box<str> },
+}
+
+/// What one run took.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Cost {
+    pub time: Duration,
+    pub cpu_time: Duration,
+    pub memory: usize,
+}
+
+#[derive(Debug)]
+pub struct Run {
+    pub controller: Arc<str>,
+    pub resource: Arc<Resource>,
+    pub name: Name,
+    pub is_finalize: bool,
+    pub began: SystemTime,
+    pub waited: Duration,
+    pub cost: Cost,
+    pub causes: Vec<Cause>,
+    pub steps: Vec<Step>,
+    pub steps_left_out: usize,
+    pub end: End,
+}
+
+impl Run {
+    pub fn wrote(&self) -> bool {
+        self.steps.iter().any(Step::wrote)
+    }
+
+    /// Roughly what keeping it costs, in bytes.
+    fn weight(&self) -> usize {
+        let name = |name: &Name| 32 + name.name().len() + name.namespace().map_or(0, str::len);
+        let causes = self.causes.iter().map(|cause| match cause {
+            Cause::Changed(change) | Cause::Echo(change) => {
+                size_of::<Change>() + name(&change.name) + change.difference.weight()
+            }
+            _ => 0,
+        });
+        let steps = self.steps.iter().map(|step| {
+            let effect = match &step.effect {
+                Effect::Changed(difference) => difference.weight(),
+                Effect::Failed(reason) => reason.len(),
+                _ => 0,
+            };
+            step.object.as_ref().map_or(0, |(_, object)| name(object)) + step.detail.len() + effect
+        });
+        let end = if let End::Failed { reason, message } = &self.end { reason.len() + message.len() } else { 0 };
+        let lists = self.causes.capacity() * size_of::<Cause>() + self.steps.capacity() * size_of::<Step>();
+        size_of::<Self>() + 128 + lists + causes.chain(steps).sum::<usize>() + end
+    }
+}

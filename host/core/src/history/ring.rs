@@ -1,0 +1,141 @@
+//! One handler's latest runs.
+//!
+//! Invariant: it never weighs more than its bound, and all of its weight is charged to its tenant.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::sync::Arc;
+
+use super::{Cost, End, Run};
+use crate::{Name, Pool, Tenant};
+
+/// So that one busy object does not push out all the others.
+const RUNS_OF_A_KEY: usize = 50;
+
+#[derive(Default)]
+pub struct History {
+    /// By number, each with its weight.
+    runs: BTreeMap<u64, (Arc<Run>, usize)>,
+    by_key: HashMap<(Arc<str>, Name), VecDeque<u64>>,
+    bytes: usize,
+    /// Runs so far, kept or not. It is the number of the last.
+    pub total: u64,
+    pub failures: u64,
+    /// The most that any run has taken.
+    pub peak: Cost,
+}
+
+impl History {
+    /// Returns the run's number.
+    pub fn push(&mut self, run: Run, most: usize, pool: &mut Pool, tenant: &Tenant) -> u64 {
+        self.total += 1;
+        self.failures += u64::from(matches!(run.end, End::Failed { .. }));
+        self.peak = Cost {
+            time: self.peak.time.max(run.cost.time),
+            cpu_time: self.peak.cpu_time.max(run.cost.cpu_time),
+            memory: self.peak.memory.max(run.cost.memory),
+        };
+        let (weight, key) = (run.weight(), (run.controller.clone(), run.name.clone()));
+        if weight > most {
+            return self.total;
+        }
+        if let Some(numbers) = self.by_key.get(&key).filter(|numbers| numbers.len() >= RUNS_OF_A_KEY) {
+            // The last run that wrote explains the object as it is, so it stays.
+            let wrote = |number: &u64| self.runs[number].0.wrote();
+            let keeps_oldest = wrote(&numbers[0]) && !run.wrote() && !numbers.iter().skip(1).any(wrote);
+            pool.give_back(tenant, self.remove(numbers[usize::from(keeps_oldest)]));
+        }
+        while self.bytes + weight > most || !pool.take(tenant, weight) {
+            let Some(&oldest) = self.runs.keys().next() else { return self.total };
+            pool.give_back(tenant, self.remove(oldest));
+        }
+        self.bytes += weight;
+        self.by_key.entry(key).or_default().push_back(self.total);
+        self.runs.insert(self.total, (Arc::new(run), weight));
+        self.total
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// The latest first, each with its number.
+    pub fn runs(&self) -> impl Iterator<Item = (u64, &Arc<Run>)> {
+        self.runs.iter().rev().map(|(number, (run, _))| (*number, run))
+    }
+
+    /// The latest first.
+    pub fn runs_of(&self, controller: &str, name: &Name) -> impl Iterator<Item = (u64, &Arc<Run>)> + use<'_> {
+        let numbers = self.by_key.get(&(controller.into(), name.clone())).into_iter().flatten().rev();
+        numbers.map(|number| (*number, &self.runs[number].0))
+    }
+
+    /// Each key's last run, with its number and how many of the key's are kept.
+    pub fn last_runs(&self) -> impl Iterator<Item = (u64, &Arc<Run>, usize)> {
+        self.by_key
+            .values()
+            .filter_map(|numbers| Some((*numbers.back()?, &self.runs[numbers.back()?].0, numbers.len())))
+    }
+
+    fn remove(&mut self, number: u64) -> usize {
+        let Some((run, weight)) = self.runs.remove(&number) else { return 0 };
+        let key = (run.controller.clone(), run.name.clone());
+        if let Some(numbers) = self.by_key.get_mut(&key) {
+            numbers.iter().position(|held| *held == number).map(|at| numbers.remove(at));
+            if numbers.is_empty() {
+                self.by_key.remove(&key);
+            }
+        }
+        self.bytes -= weight;
+        weight
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::{Duration, SystemTime};
+
+    use super::*;
+    use crate::fixtures::{for_seeds, things};
+    use crate::history::{Effect, Step};
+
+    fn run(name: &str, effects: Vec<Effect>) -> Run {
+        Run {
+            controller: "main".into(),
+            resource: things(),
+            name: Name::new("ns", name),
+            is_finalize: false,
+            began: SystemTime::UNIX_EPOCH,
+            waited: Duration::ZERO,
+            cost: Cost::default(),
+            causes: Vec::new(),
+            steps: effects.into_iter().map(|effect| Step { effect, ..Step::default() }).collect(),
+            steps_left_out: 0,
+            end: End::Done { requeue: None },
+        }
+    }
+
+    #[test]
+    fn it_stays_within_its_bounds_and_its_charge_is_its_weight() {
+        for_seeds(40, |rng| {
+            let (most, total) = (rng.usize(..100_000), rng.usize(..200_000));
+            let (mut history, mut pool) = (History::default(), Pool::new(total));
+            for _ in 0..400 {
+                let run = run(&rng.u8(..4).to_string(), vec![Effect::Found; rng.usize(..20)]);
+                history.push(run, most, &mut pool, &"tenant".into());
+                assert!(history.bytes() <= most && pool.used() == history.bytes());
+            }
+            assert_eq!(history.runs().map(|(_, run)| run.weight()).sum::<usize>(), history.bytes());
+            assert_eq!(history.last_runs().map(|(.., kept)| kept).sum::<usize>(), history.runs().count());
+        });
+    }
+
+    #[test]
+    fn a_busy_key_pushes_out_neither_another_nor_its_own_last_write() {
+        let (mut history, mut pool) = (History::default(), Pool::new(1 << 20));
+        let mut push = |run| history.push(run, 1 << 18, &mut pool, &"tenant".into());
+        let (quiet, write) = (push(run("quiet", Vec::new())), push(run("busy", vec![Effect::Sent])));
+        (0..5000).for_each(|_| _ = push(run("busy", vec![Effect::Skipped])));
+        let oldest = |name| history.runs_of("main", &Name::new("ns", name)).last().unwrap().0;
+        assert_eq!((oldest("quiet"), oldest("busy"), history.runs().count()), (quiet, write, RUNS_OF_A_KEY + 1));
+    }
+}

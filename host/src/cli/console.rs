@@ -1,0 +1,107 @@
+//! Where the console is served, and to whom.
+
+use std::net::{IpAddr, SocketAddr};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use clap::Args;
+use serde_json::Value;
+use tokio::net::TcpListener;
+
+use super::endpoints::listen;
+use crate::cluster::callers::Callers;
+use crate::console::{Console, Guard, Identity, Peers, desk};
+use crate::engine::Engine;
+use crate::server::{self, Certificate};
+use crate::supervisor::Directory;
+
+const FLAG: &str = "--console-bind-address";
+
+// For `run` and `dev`.
+#[derive(Args)]
+#[command(next_help_heading = "Console")]
+pub struct DeskFlags {
+    /// A loopback address for the console and `trimtab why`, or 0 for none [default: a free port, under dev 8082]
+    #[arg(long, value_name = "ADDRESS")]
+    console_bind_address: Option<String>,
+}
+
+pub struct DeskConsole {
+    pub url: String,
+    _notice: Option<desk::Notice>,
+}
+
+impl DeskFlags {
+    /// `port` is tried first, unless it is 0.
+    pub async fn serve(&self, engine: &Arc<Engine>, port: u16, cache_dir: &Path) -> Result<Option<DeskConsole>> {
+        let given = self
+            .console_bind_address
+            .as_ref()
+            .map(|it| if it.starts_with(':') { format!("127.0.0.1{it}") } else { it.clone() });
+        let Some(listener) = listen("the console", FLAG, given.as_deref(), port, true).await? else { return Ok(None) };
+        let address = listener.local_addr()?;
+        if !address.ip().is_loopback() {
+            bail!(
+                "under run and dev the console asks for no token, so {FLAG} must be a loopback address, such as 127.0.0.1:8082"
+            );
+        }
+        server::serve("the console", listener, None, Console::service(engine.clone(), Guard::Desk, None))?;
+        let url = format!("http://{address}");
+        let notice = desk::announce(cache_dir, &url).inspect_err(|error| {
+            tracing::info!("`trimtab why` needs --server {url}, as {} cannot be written: {error}", cache_dir.display());
+        });
+        Ok(Some(DeskConsole { _notice: notice.ok(), url }))
+    }
+}
+
+// For `serve`.
+#[derive(Args)]
+#[command(next_help_heading = "Console")]
+pub struct ConsoleFlags {
+    /// Where to serve the console and `trimtab why`, over TLS and only to Kubernetes tokens, or 0 for nowhere
+    #[arg(long, value_name = "ADDRESS", default_value = "0")]
+    console_bind_address: String,
+    /// The folder of its tls.crt and tls.key [default: a self-signed certificate]
+    #[arg(long, value_name = "DIR")]
+    console_cert_path: Option<PathBuf>,
+    /// The address or name by which other replicas reach this one [default: the one bound, or the host name]
+    #[arg(long, value_name = "HOST")]
+    console_advertise_host: Option<String>,
+}
+
+/// It listens, and is yet to learn of the other replicas.
+pub struct BoundConsole {
+    listener: TcpListener,
+    identity: Arc<Identity>,
+    /// For this replica's Lease.
+    pub annotations: Value,
+}
+
+impl ConsoleFlags {
+    pub async fn bind(&self) -> Result<Option<BoundConsole>> {
+        let Some(listener) = server::listen("the console", FLAG, &self.console_bind_address).await? else {
+            return Ok(None);
+        };
+        let identity = Identity::new(match &self.console_cert_path {
+            Some(dir) => Certificate::mounted(dir, "--console-cert-path")?,
+            None => Certificate::self_signed()?,
+        })?;
+        let bound = listener.local_addr()?;
+        let own = || if bound.ip().is_unspecified() { crate::cluster::hostname() } else { bound.ip().to_string() };
+        let host = self.console_advertise_host.clone().unwrap_or_else(own);
+        let address = match host.parse::<IpAddr>() {
+            Ok(ip) => SocketAddr::new(ip, bound.port()).to_string(),
+            Err(_) => format!("{host}:{}", bound.port()),
+        };
+        Ok(Some(BoundConsole { annotations: identity.annotations(&address), listener, identity }))
+    }
+}
+
+impl BoundConsole {
+    pub fn serve(self, engine: &Arc<Engine>, directory: Option<Directory>) -> Result<()> {
+        let guard = Guard::Cluster(Box::new(Callers::new(engine.api())));
+        let service = Console::service(engine.clone(), guard, directory.map(Peers));
+        server::serve("the console", self.listener, Some(server::acceptor(self.identity, None)?), service)
+    }
+}

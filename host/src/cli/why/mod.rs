@@ -1,0 +1,181 @@
+//! `trimtab why`.
+
+mod text;
+
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail};
+use bytes::Bytes;
+use futures::future::join_all;
+use serde_json::{Value, json};
+use trimtab_core::text::clip;
+
+use super::inspect::Output;
+use super::manifests::label;
+use super::print;
+use crate::console::client::{Client, trusting_anyone};
+use crate::console::{desk, rank};
+use crate::{server, tls};
+
+#[derive(clap::Args)]
+pub struct Why {
+    /// A primary, a child or anything that a run reads, such as myapp/web or deployments.apps/web
+    #[arg(value_name = "KIND/NAME")]
+    object: String,
+    /// The name, if it is not given after a slash
+    #[arg(hide = true)]
+    name: Option<String>,
+    /// The object's namespace [default: any]
+    #[arg(short, long, value_name = "NAME", value_parser = label)]
+    namespace: Option<String>,
+    /// Ask this handler alone: NAMESPACE/NAME, or under run and dev its module's name
+    #[arg(long, value_name = "NAME")]
+    handler: Option<String>,
+    #[arg(short, long, default_value = "text")]
+    output: Output,
+    /// Write the recording of its last recorded run to this file, for `trimtab replay`
+    #[arg(long, value_name = "FILE")]
+    save: Option<PathBuf>,
+    /// The number of the run to show or to save [default: the last]
+    #[arg(long, value_name = "N")]
+    run: Option<u64>,
+    /// A host's console [default: each `trimtab run` and `trimtab dev` of yours on this machine]
+    #[arg(long, value_name = "URL", env = "TRIMTAB_SERVER", help_heading = "Server")]
+    server: Option<String>,
+    /// A Kubernetes token that may get the Handler, such as `kubectl create token` prints
+    #[arg(long, env = "TRIMTAB_TOKEN", hide_env_values = true, help_heading = "Server")]
+    token: Option<String>,
+    /// PEM certificates that the server is trusted by [default: the system's]
+    #[arg(long, value_name = "FILE", help_heading = "Server")]
+    certificate_authority: Option<PathBuf>,
+    /// Take any certificate, as is safe through `kubectl port-forward`
+    #[arg(long, conflicts_with = "certificate_authority", help_heading = "Server")]
+    insecure_skip_tls_verify: bool,
+}
+
+/// Marks a finding with the console that gave it, until it is shown.
+const SOURCE: &str = "source";
+
+async fn get(client: &Client, route: &str, query: &[(&str, Option<&str>)]) -> Result<Bytes> {
+    let pairs = query.iter().filter_map(|(name, value)| Some((name, (*value)?)));
+    let path =
+        format!("/api/v1/{route}?{}", form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish());
+    let response = client.get(&path).await.map_err(|error| {
+        let is_untrusted = format!("{error:#}").contains("invalid peer certificate");
+        let hint = if is_untrusted {
+            ". Pass --certificate-authority or, through a port-forward, --insecure-skip-tls-verify"
+        } else {
+            ""
+        };
+        anyhow!("cannot ask {}: {error:#}{hint}", client.address())
+    })?;
+    if !response.status().is_success() {
+        let said = String::from_utf8_lossy(response.body());
+        let said = said.replace(
+            "Send a Kubernetes token as `Authorization: Bearer`",
+            "Pass a Kubernetes token with --token or TRIMTAB_TOKEN",
+        );
+        bail!("{} answered {}: {}", client.address(), response.status(), clip(said.trim(), 1000));
+    }
+    Ok(response.into_body())
+}
+
+impl Why {
+    pub async fn execute(self, cache_dir: &Path) -> Result<()> {
+        let parts = self.name.as_deref().map(|name| (self.object.as_str(), name)).or(self.object.split_once('/'));
+        let Some((kind, name)) =
+            parts.filter(|(kind, name)| !kind.is_empty() && !name.is_empty() && !name.contains('/'))
+        else {
+            bail!(
+                "{:?} does not name an object. Write it as KIND/NAME, such as myapp/web, with -n for its namespace",
+                self.object
+            );
+        };
+        let clients = self.clients(cache_dir)?;
+        let query = [
+            ("kind", Some(kind)),
+            ("name", Some(name)),
+            ("namespace", self.namespace.as_deref()),
+            ("handler", self.handler.as_deref()),
+        ];
+        let (mut findings, mut unreachable, mut failures) = (Vec::new(), Vec::new(), Vec::new());
+        for (source, answer) in
+            join_all(clients.iter().map(|client| get(client, "why", &query))).await.into_iter().enumerate()
+        {
+            let parse = |body: Bytes| {
+                serde_json::from_slice::<Value>(&body).ok().filter(|answer| answer["findings"].is_array())
+            };
+            match answer.and_then(|body| {
+                parse(body).with_context(|| format!("{} is no trimtab console", clients[source].address()))
+            }) {
+                Ok(answer) => {
+                    for mut finding in text::items(&answer["findings"]).iter().filter(|it| it.is_object()).cloned() {
+                        finding[SOURCE] = source.into();
+                        findings.push(finding);
+                    }
+                    unreachable.extend(text::items(&answer["unreachable"]).iter().cloned());
+                }
+                Err(error) => failures.push(error),
+            }
+        }
+        if failures.len() == clients.len() {
+            return Err(failures.remove(0));
+        }
+        unreachable.extend(failures.iter().map(|error| format!("{error:#}").into()));
+        unreachable
+            .iter()
+            .filter_map(Value::as_str)
+            .for_each(|why| tracing::warn!("the answer may be incomplete: {why}"));
+        rank(&mut findings);
+        if let Some(path) = &self.save {
+            return self.save_to(path, &findings, &clients).await;
+        }
+        findings.iter_mut().filter_map(Value::as_object_mut).for_each(|finding| drop(finding.remove(SOURCE)));
+        print(&match self.output {
+            Output::Json => format!("{:#}\n", json!({"findings": findings, "unreachable": unreachable})),
+            Output::Text => text::explain(&format!("{kind}/{name}"), &findings, self.run, self.server.is_some())?,
+        })
+    }
+
+    fn clients(&self, cache_dir: &Path) -> Result<Vec<Client>> {
+        let trust = || match &self.certificate_authority {
+            _ if self.insecure_skip_tls_verify => Ok(trusting_anyone()),
+            Some(path) => server::read_roots("--certificate-authority", path).map(tls::client),
+            None => Ok(tls::client(tls::system_roots())),
+        };
+        if let Some(url) = &self.server {
+            return Ok(vec![Client::new(url, trust, self.token.clone())?]);
+        }
+        let urls = desk::running(cache_dir);
+        if urls.is_empty() {
+            bail!(
+                "found no `trimtab dev` or `trimtab run` on this machine. Start one, or pass --server for a host in a cluster"
+            );
+        }
+        urls.iter().map(|url| Client::new(url, trust, None)).collect()
+    }
+
+    async fn save_to(&self, path: &Path, findings: &[Value], clients: &[Client]) -> Result<()> {
+        let recorded =
+            findings.iter().flat_map(|finding| text::items(&finding["recordings"]).iter().map(move |it| (finding, it)));
+        let Some((finding, recording)) =
+            recorded.into_iter().find(|(_, it)| self.run.is_none_or(|run| it["run"] == run))
+        else {
+            bail!(
+                "the host has no recording of {}. Set the Handler's spec.record, or pass --record to run or dev, and let it run again",
+                self.run.map_or_else(|| self.object.clone(), |run| format!("run {run}"))
+            );
+        };
+        let (client, run) = (&clients[finding[SOURCE].as_u64().unwrap_or(0) as usize], recording["run"].to_string());
+        let file = get(client, "recording", &[("handler", finding["handler"].as_str()), ("run", Some(&run))]).await?;
+        // It holds whole objects.
+        let opened = std::fs::File::options().write(true).create(true).truncate(true).mode(0o600).open(path);
+        opened
+            .and_then(|mut opened| opened.write_all(&file))
+            .with_context(|| format!("cannot write {}", path.display()))?;
+        let ended = if recording["failed"] == true { "failed" } else { "succeeded" };
+        print(&format!("Saved run {run}, which {ended}, to {}. `trimtab replay` repeats it.\n", path.display()))
+    }
+}

@@ -1,0 +1,69 @@
+//! The read-only console and its API: history, `why` and recordings.
+//!
+//! Invariant: nothing about a handler leaves before `access` has admitted the caller to that handler.
+
+mod access;
+mod api;
+pub mod client;
+pub mod desk;
+mod peers;
+
+use std::sync::Arc;
+
+use http::{HeaderValue, Method, StatusCode, header};
+use tokio::sync::Semaphore;
+
+pub use access::Guard;
+pub use api::rank;
+pub use peers::{Identity, Peers};
+
+use crate::engine::Engine;
+use crate::server::{self, Request, Response};
+
+const ASSETS: &[(&str, &str, &str)] = &[
+    ("/", "text/html; charset=utf-8", include_str!("assets/index.html")),
+    ("/console.css", "text/css; charset=utf-8", include_str!("assets/console.css")),
+    ("/console.js", "text/javascript; charset=utf-8", include_str!("assets/console.js")),
+];
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; \
+                      base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+/// An answer about many handlers takes memory and time, so there are few at once.
+const ANSWERS_AT_ONCE: usize = 8;
+
+pub struct Console {
+    engine: Arc<Engine>,
+    guard: Guard,
+    /// Absent if there are no other replicas to ask.
+    peers: Option<Peers>,
+    turns: Semaphore,
+}
+
+impl Console {
+    pub fn service(engine: Arc<Engine>, guard: Guard, peers: Option<Peers>) -> server::Service {
+        let console = Arc::new(Self { engine, guard, peers, turns: Semaphore::new(ANSWERS_AT_ONCE) });
+        server::service(move |request| console.clone().answer(request))
+    }
+
+    async fn answer(self: Arc<Self>, request: Request) -> Response {
+        let (head, _) = request.into_parts();
+        let routed = async {
+            self.guard.check_origin(&head)?;
+            if head.method != Method::GET && head.method != Method::HEAD {
+                return Err((StatusCode::METHOD_NOT_ALLOWED, "the console is read-only".into()));
+            }
+            match ASSETS.iter().find(|(path, ..)| *path == head.uri.path()) {
+                Some((_, content_type, text)) => Ok(server::respond(StatusCode::OK, content_type, *text)),
+                None => self.api(&head).await,
+            }
+        };
+        let mut response = routed.await.unwrap_or_else(|(status, why)| server::text(status, why));
+        for (name, value) in [
+            (header::CONTENT_SECURITY_POLICY, POLICY),
+            (header::CACHE_CONTROL, "no-store"),
+            (header::REFERRER_POLICY, "no-referrer"),
+        ] {
+            response.headers_mut().insert(name, HeaderValue::from_static(value));
+        }
+        response
+    }
+}

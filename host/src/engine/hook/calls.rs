@@ -1,0 +1,190 @@
+//! The host that a webhook's guest sees. Reads go to the API server, as a standby has no cache.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use futures::future::BoxFuture;
+use parking_lot::Mutex;
+use tracing::Level;
+use trimtab_core::access::{Request, Verb};
+use trimtab_core::options::{self, Get, List};
+use trimtab_core::text::clip;
+use trimtab_core::{Error, Name, Object, Resource, Result, Selector, Shape, View, reason};
+use trimtab_sandbox::{Call, Host, Kind, ObjectRef, Reply};
+
+use super::Invocation;
+use crate::cluster::watch;
+use crate::engine::guest_log::{self, Speaker};
+use crate::engine::run::{check_list_size, check_selector, error_reply, namespace_of};
+use crate::telemetry::traces::Span;
+
+pub(super) struct Calls {
+    /// One of its own, so that the guest's memory is given back as soon as it ends.
+    memory: Mutex<Invocation>,
+    invocation: Invocation,
+    webhook: String,
+    may_read: bool,
+    object: Name,
+    span: Option<Span>,
+}
+
+impl Host for Calls {
+    fn call(&self, call: Call) -> BoxFuture<'_, Reply> {
+        if let Some(reply) = call.ambient_reply() {
+            return Box::pin(std::future::ready(reply));
+        }
+        Box::pin(async move {
+            let span = self.span.as_ref().and_then(|span| span.child(call.function()));
+            self.answer(call).await.unwrap_or_else(|error| {
+                span.inspect(|span| span.fail(&error.reason));
+                let served = &self.invocation.served;
+                if error.refusal && served.problems.lock().is_news(&error.message, Instant::now()) {
+                    tracing::warn!(handler = served.name, webhook = self.webhook, reason = error.reason, "{error}");
+                }
+                error_reply(error)
+            })
+        })
+    }
+
+    fn reserve_memory(&self, bytes: usize) -> bool {
+        self.memory.lock().reserve(bytes).is_ok()
+    }
+}
+
+impl Calls {
+    pub fn new(of: &Invocation, function: &str, webhook: &str, object: Name) -> Self {
+        let another = || Invocation::new(&of.engine, &of.served, of.deadline);
+        Self {
+            memory: Mutex::new(another()),
+            invocation: another(),
+            webhook: webhook.into(),
+            may_read: function != "convert",
+            span: super::span(&of.served, function, webhook, &object),
+            object,
+        }
+    }
+
+    pub fn report(&self, error: &Error, trace: &str) {
+        self.span.as_ref().inspect(|span| span.fail(&error.reason));
+        if self.may_log(Level::ERROR) {
+            let (handler, webhook, object) = (&self.invocation.served.name, &self.webhook, self.object.to_string());
+            let (reason, error, backtrace) = (&error.reason, &error.message, clip(trace, 24 << 10));
+            let backtrace = Some(&*backtrace).filter(|trace| !trace.is_empty());
+            tracing::error!(handler, webhook, object, reason, error, backtrace, "webhook failed");
+        }
+    }
+
+    async fn answer(&self, call: Call) -> Result<Reply> {
+        match call {
+            Call::Get { target, options } if self.may_read => {
+                Box::pin(self.get(&target, options::parse(options.as_deref())?)).await.map(Reply::Object)
+            }
+            Call::List { kind, options } if self.may_read => {
+                Box::pin(self.list(&kind, options::parse(options.as_deref())?)).await.map(Reply::Objects)
+            }
+            Call::Log { level, message, fields } => {
+                Ok(self.log(guest_log::level_of(level), &message, guest_log::pack_fields(&fields).as_deref(), None))
+            }
+            Call::Output { stream, line } => Ok(self.log(Level::INFO, &line, None, Some(stream))),
+            call => {
+                let can = if self.may_read { "a webhook can only read and log" } else { "a converter can only log" };
+                Err(Error::refusal(
+                    reason::FORBIDDEN,
+                    format!("{can}, and this one called {}. Leave that to a controller", call.function()),
+                ))
+            }
+        }
+    }
+
+    fn may_log(&self, level: Level) -> bool {
+        let (Invocation { engine, served, .. }, now) = (&self.invocation, Instant::now());
+        guest_log::is_shown(level)
+            && [&served.log_rate, &served.share.log_rate, &engine.log_rate].iter().all(|rate| rate.lock().allows(now))
+    }
+
+    fn log(&self, level: Level, message: &str, fields: Option<&str>, stream: Option<&str>) -> Reply {
+        if self.may_log(level) {
+            let (handler, webhook) = (&self.invocation.served.name, Some(self.webhook.as_str()));
+            Speaker { handler, controller: None, webhook, object: self.object.to_string() }
+                .log(level, message, fields, stream);
+        }
+        Reply::Done
+    }
+
+    async fn throttle(&self) -> Result<()> {
+        let Invocation { served, deadline, .. } = &self.invocation;
+        let (Some(rate), now) = (&served.api_rate, Instant::now()) else { return Ok(()) };
+        let wait = rate.lock().reserve(deadline.saturating_duration_since(now) / 2, now);
+        let wait = wait
+            .ok_or_else(|| Error::limit("its reads are over the Handler's rate. Read less, or raise limits.apiRate"))?;
+        if !wait.is_zero() {
+            tokio::time::sleep(wait).await;
+        }
+        Ok(())
+    }
+
+    async fn resolve(&self, kind: &Kind) -> Result<Arc<Resource>> {
+        let Invocation { engine, served, .. } = &self.invocation;
+        if let Some(resource) = engine.discovery.cached(&kind.api_version, &kind.kind) {
+            return Ok(resource);
+        }
+        self.throttle().await?;
+        let (asker, api, kind) = (engine.clone(), served.api.clone(), kind.clone());
+        engine.on_io(async move { asker.discovery.resolve(&api, &kind.api_version, &kind.kind).await }).await?
+    }
+
+    async fn admit(&self, request: &Request) -> Result<()> {
+        self.invocation.served.gate.check(request)?;
+        self.throttle().await
+    }
+
+    async fn get(&self, target: &ObjectRef, Get { live, metadata_only, .. }: Get) -> Result<Option<String>> {
+        let resource = self.resolve(&target.kind).await?;
+        let namespace = namespace_of(&resource, target.namespace.as_deref(), &self.object)?;
+        let name = Name::new(namespace.unwrap_or_default(), &target.name);
+        let request = Request { metadata_only, ..Request::object(Verb::Get, &resource, &name) };
+        self.admit(&request).await?;
+        let api = self.invocation.served.api.clone();
+        match self.invocation.engine.on_io(async move { api.send(&request).await }).await? {
+            Ok(reply) => {
+                let shape = Shape { metadata_only, managed_fields: live, applied: false };
+                Ok(Some(Object::parse(&reply.body, &resource, shape)?.json().into()))
+            }
+            Err(failure) if failure.is_not_found() => Ok(None),
+            Err(failure) => Err(failure.into()),
+        }
+    }
+
+    async fn list(&self, kind: &Kind, options: List) -> Result<Vec<String>> {
+        let (Invocation { engine, served, deadline, .. }, read) = (&self.invocation, options.read());
+        if options.children {
+            return Err(Error::invalid("a webhook has no primary, and so no children. Select by labels"));
+        }
+        let (resource, selector) = (self.resolve(kind).await?, Selector::parse(&options.labels, &options.fields)?);
+        check_selector(&selector, read)?;
+        let namespaces = match options.namespace.as_deref() {
+            Some("*") => served.gate.scope().spans(&resource),
+            named => vec![namespace_of(&resource, named, &self.object)?],
+        };
+        let (mut found, mut memory) = (Vec::new(), Invocation::new(engine, served, *deadline));
+        for namespace in namespaces {
+            let request =
+                Request::collection(Verb::List, &resource, namespace).with("labelSelector", options.labels.trim());
+            self.admit(&request).await?;
+            let (request, selector) = (Request { metadata_only: read.metadata_only, ..request }, selector.clone());
+            let listing = engine.on_io(async move {
+                let (api, most) = (memory.served.api.clone(), memory.served.plan.program.limits.memory);
+                let take = |page: Vec<Arc<Object>>| {
+                    memory.reserve(page.iter().map(|object| object.json().len()).sum())?;
+                    found.extend(page.into_iter().filter(|object| selector.matches(&View::new(object))));
+                    check_list_size(memory.bytes, most, &request.resource)
+                };
+                let shape = Shape { metadata_only: read.metadata_only, managed_fields: read.live, applied: false };
+                watch::list(&api, &request, shape, take).await.map(|_| (found, memory))
+            });
+            (found, memory) = listing.await??;
+        }
+        found.sort_by(|a, b| a.name().cmp(b.name()));
+        Ok(found.iter().map(|object| object.json().into()).collect())
+    }
+}

@@ -1,0 +1,187 @@
+//! Runs a module on a recording in place of a cluster.
+//!
+//! After the first call that differs it goes on as well as it can, so that a fix can be seen to succeed.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::future::BoxFuture;
+use parking_lot::Mutex;
+use serde::Serialize;
+use serde_json::Value;
+use tokio::sync::Notify;
+use trimtab_sandbox::{Call, CallError, Entry, Host, Limits, Module, Reply, Turns};
+
+use super::compare::{Difference, differences, text_matches};
+use super::exchange::{self, summary};
+use super::{Ending, Function, Recording};
+
+/// A recording is a file from anywhere, and may not lift the sandbox's limits beyond these.
+const CEILING: Limits =
+    Limits { memory: 4 << 30, cpu_time: Duration::from_secs(300), timeout: Duration::from_secs(600) };
+const MAX_STEPS: usize = 20_000;
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Step {
+    pub call: String,
+    pub is_same: bool,
+    /// The recorded call that stood in its place, if it is not the same.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recorded: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub differences: Vec<Difference>,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Replay {
+    pub is_same: bool,
+    pub calls: Vec<Step>,
+    /// Recorded calls that were not made.
+    pub not_made: Vec<String>,
+    /// Absent if it reached the call in which the recorded run was cut off.
+    pub result: Option<Ending>,
+    pub is_same_result: bool,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub backtrace: String,
+}
+
+struct Progress {
+    used: Vec<bool>,
+    steps: Vec<Step>,
+    /// For each clock: the readings taken, and when the last recorded one was.
+    readings: [(usize, Instant); 2],
+}
+
+struct Player {
+    recording: Arc<Recording>,
+    progress: Mutex<Progress>,
+    cut_off: Notify,
+}
+
+pub async fn replay(recording: Arc<Recording>, module: &Module, turns: &Turns) -> Replay {
+    let progress =
+        Progress { used: vec![false; recording.calls.len()], steps: Vec::new(), readings: [(0, Instant::now()); 2] };
+    let player =
+        Arc::new(Player { recording: recording.clone(), progress: Mutex::new(progress), cut_off: Notify::new() });
+    let limits = Limits {
+        memory: (recording.limits.memory as usize).min(CEILING.memory),
+        cpu_time: Duration::from_millis(recording.limits.cpu_millis).min(CEILING.cpu_time),
+        timeout: Duration::from_millis(recording.limits.timeout_millis).min(CEILING.timeout),
+    };
+    let entry = if matches!(recording.function, Function::Finalize) { Entry::Finalize } else { Entry::Reconcile };
+    let arguments = (recording.controller.as_str(), recording.object.as_str(), recording.config.as_str());
+    let ended = tokio::select! {
+        ended = module.run(entry, arguments, player.clone(), limits, turns) => Some(ended),
+        () = player.cut_off.notified() => None,
+    };
+    let (result, progress) = (ended.as_ref().map(Ending::of), player.progress.lock());
+    let is_same_result = match (&recording.result, &result) {
+        (
+            Ending::Failed { reason, message, retry },
+            Some(Ending::Failed { reason: now, message: said, retry: asked }),
+        ) => reason == now && retry == asked && text_matches(message, said),
+        (Ending::Fault { reason, message }, Some(Ending::Fault { reason: now, message: said })) => {
+            reason == now && text_matches(message, said)
+        }
+        (recorded, result) => result.as_ref().is_none_or(|result| result == recorded),
+    };
+    let unused = recording.calls.iter().zip(&progress.used).filter(|(_, used)| !**used);
+    let not_made: Vec<String> = unused.map(|(exchange, _)| summary(&exchange.call)).collect();
+    Replay {
+        is_same: is_same_result && not_made.is_empty() && progress.steps.iter().all(|step| step.is_same),
+        calls: progress.steps.clone(),
+        not_made,
+        result,
+        is_same_result,
+        backtrace: ended.and_then(Result::err).map(|fault| fault.trace).unwrap_or_default(),
+    }
+}
+
+impl Player {
+    /// Past the recorded readings, time goes on from the last of them.
+    fn read_clock(&self, clock: usize) -> Duration {
+        let recorded = [&self.recording.wall_clock, &self.recording.monotonic_clock][clock];
+        let (taken, since) = &mut self.progress.lock().readings[clock];
+        match recorded.get(*taken) {
+            Some(reading) => {
+                (*taken, *since) = (*taken + 1, Instant::now());
+                Duration::from_nanos(*reading)
+            }
+            None => Duration::from_nanos(recorded.last().copied().unwrap_or(1_000_000_000)) + since.elapsed(),
+        }
+    }
+
+    /// Notes the call, and returns the place of the recorded one whose reply it should get.
+    fn place(&self, call: &Value) -> Option<usize> {
+        let (calls, progress, about) = (&self.recording.calls, &mut *self.progress.lock(), summary(call));
+        let is_http = |call: &Value| call["function"] == "http";
+        let is_same = |at: &usize| {
+            calls[*at].call["function"] == call["function"] && differences(&calls[*at].call, call).is_empty()
+        };
+        // HTTP requests overlap each other and the rest, so their order is not the guest's doing.
+        let unused = (0..calls.len()).filter(|at| !progress.used[*at] && is_http(&calls[*at].call) == is_http(call));
+        let (next, same) = (unused.clone().next(), unused.clone().find(is_same));
+        let alike = same.or_else(|| unused.clone().find(|at| summary(&calls[*at].call) == about));
+        let in_step =
+            same.is_some() && (same == next || is_http(call) || progress.steps.iter().any(|step| !step.is_same));
+        let differences =
+            alike.filter(|_| same.is_none()).map(|at| differences(&calls[at].call, call)).unwrap_or_default();
+        let recorded = next.filter(|_| !in_step && differences.is_empty()).map(|at| summary(&calls[at].call));
+        if progress.steps.len() < MAX_STEPS {
+            progress.steps.push(Step { call: about, is_same: in_step, recorded, differences });
+        }
+        alike.inspect(|at| progress.used[*at] = true);
+        let is_read = matches!(call["function"].as_str(), Some("get" | "list"));
+        same.or_else(|| (0..calls.len()).rev().filter(|_| is_read).find(is_same))
+    }
+}
+
+/// The reply to a call that is not in the recording: a write is taken to succeed, and a read has no answer.
+fn improvise(call: Call) -> Reply {
+    match call {
+        Call::Apply { object, .. } | Call::Create { object, .. } => Reply::Object(Some(object)),
+        Call::Prune { .. } => Reply::Refs(Vec::new()),
+        Call::Get { .. } | Call::List { .. } | Call::Http(_) | Call::Patch { .. } | Call::Post { .. } => {
+            Reply::Error(CallError {
+                reason: trimtab_core::reason::UNAVAILABLE.into(),
+                message: format!("the recording holds no reply to this {}", call.function()),
+                status: None,
+            })
+        }
+        _ => Reply::Done,
+    }
+}
+
+impl Host for Player {
+    fn call(&self, call: Call) -> BoxFuture<'_, Reply> {
+        let reply = match &call {
+            Call::Seed => Some(Reply::Seed(self.recording.seed().unwrap_or_default())),
+            Call::WallClock => Some(Reply::Time(self.read_clock(0))),
+            Call::MonotonicClock => Some(Reply::Time(self.read_clock(1))),
+            Call::Log { message: line, .. } | Call::Output { line, .. } => {
+                tracing::info!(controller = self.recording.controller, "{}", trimtab_core::text::clip(line, 8 << 10));
+                Some(Reply::Done)
+            }
+            _ => match exchange::describe(&call).and_then(|described| self.place(&described)) {
+                Some(at) => self.recording.calls[at].reply.as_ref().and_then(|reply| reply.to_reply().ok()),
+                None => Some(improvise(call)),
+            },
+        };
+        Box::pin(async move {
+            if let Some(reply) = reply {
+                return reply;
+            }
+            // Else the guest gave the call up by itself, and will again.
+            if matches!(&self.recording.result, Ending::Fault { reason, .. } if reason == "Timeout") {
+                self.cut_off.notify_one();
+            }
+            std::future::pending().await
+        })
+    }
+
+    fn reserve_memory(&self, _: usize) -> bool {
+        true
+    }
+}
