@@ -1,5 +1,6 @@
 # With these values the chart makes what `trimtab install` prints, but for the Namespace.
-# Names are fixed, because tenants grant rights to the account `trimtab`: install one release in a namespace.
+# Names are fixed, because `trimtab manifests` names the account `trimtab` and the Service `trimtab-webhooks`:
+# install one release in a namespace.
 
 image:
   # Where you pushed the image of deploy/Containerfile.
@@ -46,6 +47,30 @@ egress:
 # The source of the volume for compiled code. By default an emptyDir.
 cacheVolume: {}
 
+webhooks:
+  # Serve modules' admission and conversion webhooks.
+  # With neither certificateSecret nor certManager, the host makes and renews its own certificate.
+  enabled: true
+  # A Secret with tls.crt and tls.key for trimtab-webhooks.NAMESPACE.svc, and ca.crt for `trimtab manifests --inject-ca`.
+  certificateSecret: ""
+  certManager:
+    # Make the Certificate trimtab-webhooks. This needs cert-manager's CRDs.
+    enabled: false
+    # Such as {kind: ClusterIssuer, name: internal}. With none, the chart makes a self-signed CA.
+    issuerRef: {}
+  # PEM certificates. With any, only a client whose certificate they signed is answered, so the API server must have one.
+  clientCA: ""
+
+console:
+  # Serve the console and `trimtab why` over TLS, to Kubernetes tokens that may get the Handler.
+  enabled: true
+  # A Secret with tls.crt and tls.key. Without one, the certificate is self-signed.
+  certificateSecret: ""
+
+traces:
+  # An OTLP/HTTP collector, such as http://collector.monitoring:4318. OTEL_ variables go in extraEnv.
+  otlpEndpoint: ""
+
 metrics:
   # Serve over TLS, and only to those whom RBAC allows to get /metrics.
   secure: true
@@ -77,7 +102,12 @@ networkPolicy:
     - namespaceSelector:
         matchLabels:
           kubernetes.io/metadata.name: monitoring
-  # Egress rules. With none, egress is open. They must cover DNS, the API server, registries and `egress.allow`.
+  # The peers that may reach the webhooks, such as the API server's ipBlock. With none, anyone may.
+  webhooksFrom: []
+  # The peers that may reach the console, beside the replicas. `kubectl port-forward` needs none.
+  consoleFrom: []
+  # Egress rules. With none, egress is open.
+  # They must cover DNS, the API server, registries, `egress.allow` and `traces.otlpEndpoint`.
   egress: []
 
 podDisruptionBudget:

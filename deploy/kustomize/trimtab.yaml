@@ -181,8 +181,22 @@ spec:
                           - rule: self.matches('^([0-9]+([.][0-9]+)?(h|m|s|ms))+$') && duration(self) >= duration('1s')
                             message: must be a duration of at least 1s, such as 10h
                       labels: {description: A label selector that replaces the module's own., type: string, maxLength: 4096}
+                webhooks:
+                  type: object
+                  properties:
+                    injectCA:
+                      description: The host keeps caBundle current in this Handler's webhook configurations and CRDs. It needs the right to patch them.
+                      type: boolean
+                record:
+                  description: Keeps recordings of runs in the host's memory, for trimtab replay. They hold the objects that the runs read.
+                  type: object
+                  required: [runs]
+                  properties:
+                    runs: {description: Which runs are kept., type: string, enum: [Failures, All]}
+                    secrets: {description: "Keep the data of Secrets, and tokens.", type: boolean}
+                    http: {description: "Keep the headers, queries and bodies of HTTP.", type: boolean}
                 suspend:
-                  description: Stops the handler's runs and reads. Nothing is deleted.
+                  description: Stops the handler's runs, reads and webhooks. Nothing is deleted.
                   type: boolean
             status:
               type: object
@@ -198,6 +212,7 @@ spec:
                   properties:
                     name: {type: string}
                     version: {type: string}
+                webhooks: {description: "That module has webhooks, so every replica loads it.", type: boolean}
                 lastGood:
                   description: The source, config and limits that last loaded. After a restart they run if the spec's do not.
                   type: object
@@ -312,6 +327,15 @@ rules:
   - create
   - update
   - delete
+- apiGroups:
+  - ""
+  resourceNames:
+  - trimtab-webhook-tls
+  resources:
+  - secrets
+  verbs:
+  - get
+  - update
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -344,6 +368,16 @@ rules:
   - get
 ---
 apiVersion: v1
+kind: Secret
+metadata:
+  name: trimtab-webhook-tls
+  labels:
+    app.kubernetes.io/name: trimtab
+    app.kubernetes.io/part-of: trimtab
+  namespace: trimtab-system
+type: Opaque
+---
+apiVersion: v1
 kind: Service
 metadata:
   name: trimtab-metrics
@@ -356,6 +390,38 @@ spec:
   - name: metrics
     port: 8080
     targetPort: metrics
+  selector:
+    app.kubernetes.io/name: trimtab
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: trimtab-webhooks
+  labels:
+    app.kubernetes.io/name: trimtab
+    app.kubernetes.io/part-of: trimtab
+  namespace: trimtab-system
+spec:
+  ports:
+  - name: webhooks
+    port: 443
+    targetPort: webhooks
+  selector:
+    app.kubernetes.io/name: trimtab
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: trimtab-console
+  labels:
+    app.kubernetes.io/name: trimtab
+    app.kubernetes.io/part-of: trimtab
+  namespace: trimtab-system
+spec:
+  ports:
+  - name: console
+    port: 8082
+    targetPort: console
   selector:
     app.kubernetes.io/name: trimtab
 ---
@@ -388,6 +454,15 @@ spec:
         - --cache-dir=/var/cache/trimtab
         - --module-dir=/modules
         - --metrics-secure
+        - --webhook-bind-address=:9443
+        - --webhook-cert-secret=trimtab-webhook-tls
+        - --console-bind-address=:8082
+        - --console-advertise-host=$(POD_IP)
+        env:
+        - name: POD_IP
+          valueFrom:
+            fieldRef:
+              fieldPath: status.podIP
         image: localhost/trimtab:0.1.0
         livenessProbe:
           httpGet:
@@ -399,6 +474,10 @@ spec:
           containerPort: 8080
         - name: health
           containerPort: 8081
+        - name: console
+          containerPort: 8082
+        - name: webhooks
+          containerPort: 9443
         readinessProbe:
           httpGet:
             path: /readyz

@@ -73,3 +73,20 @@ groups:
         labels: {severity: info}
         annotations:
           summary: "{{ $labels.controller }} in the Handler {{ $labels.handler }} keeps waking itself, or fights another writer."
+      - alert: TrimtabWebhookErrors
+        # A refusal is a verdict, and has the code 200.
+        expr: |
+          sum by (namespace, handler, webhook) (rate(controller_runtime_webhook_requests_total{job="trimtab", code!="200"}[10m]))
+            / sum by (namespace, handler, webhook) (rate(controller_runtime_webhook_requests_total{job="trimtab"}[10m])) > 0.05
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The webhook {{ $labels.webhook }} gives no verdict on {{ $value | humanizePercentage }} of its requests.
+      - alert: TrimtabWebhookSlow
+        expr: |
+          histogram_quantile(0.9,
+            sum by (namespace, handler, webhook, le) (rate(controller_runtime_webhook_latency_seconds_bucket{job="trimtab"}[10m]))) > 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Requests wait over 1s for the webhook {{ $labels.webhook }}.

@@ -181,8 +181,22 @@ spec:
                           - rule: self.matches('^([0-9]+([.][0-9]+)?(h|m|s|ms))+$') && duration(self) >= duration('1s')
                             message: must be a duration of at least 1s, such as 10h
                       labels: {description: A label selector that replaces the module's own., type: string, maxLength: 4096}
+                webhooks:
+                  type: object
+                  properties:
+                    injectCA:
+                      description: The host keeps caBundle current in this Handler's webhook configurations and CRDs. It needs the right to patch them.
+                      type: boolean
+                record:
+                  description: Keeps recordings of runs in the host's memory, for trimtab replay. They hold the objects that the runs read.
+                  type: object
+                  required: [runs]
+                  properties:
+                    runs: {description: Which runs are kept., type: string, enum: [Failures, All]}
+                    secrets: {description: "Keep the data of Secrets, and tokens.", type: boolean}
+                    http: {description: "Keep the headers, queries and bodies of HTTP.", type: boolean}
                 suspend:
-                  description: Stops the handler's runs and reads. Nothing is deleted.
+                  description: Stops the handler's runs, reads and webhooks. Nothing is deleted.
                   type: boolean
             status:
               type: object
@@ -198,6 +212,7 @@ spec:
                   properties:
                     name: {type: string}
                     version: {type: string}
+                webhooks: {description: "That module has webhooks, so every replica loads it.", type: boolean}
                 lastGood:
                   description: The source, config and limits that last loaded. After a restart they run if the spec's do not.
                   type: object

@@ -1,4 +1,6 @@
 {{- define "trimtab.args" -}}
+{{- $webhooks := include "trimtab.webhooks" . | fromYaml }}
+{{- $console := include "trimtab.console" . | fromYaml -}}
 - serve
 - --leader-elect
 - --log-format=json
@@ -14,6 +16,27 @@
 {{- fail "metrics.certificateSecret has no use over plain HTTP. Remove it, or set metrics.secure" }}
 {{- end }}
 - --metrics-cert-path=/etc/trimtab/metrics
+{{- end }}
+{{- if $webhooks.enabled }}
+- --webhook-bind-address=:9443
+{{- if $webhooks.own }}
+- --webhook-cert-secret={{ $webhooks.own }}
+{{- else }}
+- --webhook-cert-path=/etc/trimtab/webhooks
+{{- end }}
+{{- if $webhooks.clientCA }}
+- --webhook-client-ca=/etc/trimtab/trust/webhook-client-ca.crt
+{{- end }}
+{{- end }}
+{{- if $console.enabled }}
+- --console-bind-address=:8082
+- --console-advertise-host=$(POD_IP)
+{{- if $console.mounted }}
+- --console-cert-path=/etc/trimtab/console
+{{- end }}
+{{- end }}
+{{- with (.Values.traces | default dict).otlpEndpoint }}
+- {{ print "--otlp-endpoint=" . | quote }}
 {{- end }}
 {{- if gt (int .Values.shards) 1 }}
 - --shards={{ int .Values.shards }}

@@ -28,13 +28,16 @@ metadata:
 {{- end }}
 {{- end }}
 
-{{/* The files that the host checks modules and registries against, or nothing. */}}
+{{/* The files that the host checks modules, registries and the API server against, or nothing. */}}
 {{- define "trimtab.trust" -}}
 {{- range $name, $pem := .Values.modules.signatureKeys }}
 {{ $name }}.pub: {{ $pem | quote }}
 {{- end }}
 {{- with .Values.modules.registryCABundle }}
 registry-ca.crt: {{ . | quote }}
+{{- end }}
+{{- with (include "trimtab.webhooks" . | fromYaml).clientCA }}
+webhook-client-ca.crt: {{ . | quote }}
 {{- end }}
 {{- end }}
 

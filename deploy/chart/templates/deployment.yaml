@@ -1,3 +1,12 @@
+{{- $webhooks := include "trimtab.webhooks" . | fromYaml }}
+{{- $console := include "trimtab.console" . | fromYaml }}
+{{- $env := .Values.extraEnv | default list }}
+{{- /* Server-side apply refuses a variable that is named twice. */}}
+{{- $needsPodIP := $console.enabled }}
+{{- range $env }}{{ if eq .name "POD_IP" }}{{ $needsPodIP = false }}{{ end }}{{ end }}
+{{- if $needsPodIP }}
+{{- $env = prepend $env (dict "name" "POD_IP" "valueFrom" (dict "fieldRef" (dict "fieldPath" "status.podIP"))) }}
+{{- end }}
 {{- $trust := include "trimtab.trust" . }}
 {{- $annotations := deepCopy .Values.podAnnotations }}
 {{- /* The host reads these files once, so a change must replace the Pods. */}}
@@ -37,13 +46,19 @@ spec:
           {{- end }}
           args:
             {{- include "trimtab.args" . | nindent 12 }}
-          {{- with .Values.extraEnv }}
+          {{- with $env }}
           env:
             {{- toYaml . | nindent 12 }}
           {{- end }}
           ports:
             - {name: metrics, containerPort: 8080}
             - {name: health, containerPort: 8081}
+            {{- if $console.enabled }}
+            - {name: console, containerPort: 8082}
+            {{- end }}
+            {{- if $webhooks.enabled }}
+            - {name: webhooks, containerPort: 9443}
+            {{- end }}
           livenessProbe:
             httpGet: {path: /healthz, port: health}
             timeoutSeconds: 5
@@ -65,6 +80,12 @@ spec:
             {{- if .Values.metrics.certificateSecret }}
             - {name: metrics-certificate, mountPath: /etc/trimtab/metrics, readOnly: true}
             {{- end }}
+            {{- if $webhooks.mounted }}
+            - {name: webhook-certificate, mountPath: /etc/trimtab/webhooks, readOnly: true}
+            {{- end }}
+            {{- if $console.mounted }}
+            - {name: console-certificate, mountPath: /etc/trimtab/console, readOnly: true}
+            {{- end }}
             {{- with .Values.extraVolumeMounts }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
@@ -81,6 +102,14 @@ spec:
         {{- end }}
         {{- with .Values.metrics.certificateSecret }}
         - name: metrics-certificate
+          secret: {secretName: {{ . | quote }}}
+        {{- end }}
+        {{- with $webhooks.mounted }}
+        - name: webhook-certificate
+          secret: {secretName: {{ . | quote }}}
+        {{- end }}
+        {{- with $console.mounted }}
+        - name: console-certificate
           secret: {secretName: {{ . | quote }}}
         {{- end }}
         {{- with .Values.extraVolumes }}

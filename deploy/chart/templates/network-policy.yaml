@@ -1,3 +1,6 @@
+{{- $webhooks := include "trimtab.webhooks" . | fromYaml }}
+{{- $console := include "trimtab.console" . | fromYaml }}
+{{- $replicas := dict "podSelector" (dict "matchLabels" (include "trimtab.selector" . | fromYaml)) }}
 {{- if .Values.networkPolicy.enabled }}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -19,8 +22,29 @@ spec:
       from:
         {{- toYaml . | nindent 8 }}
     {{- end }}
+    {{- if $webhooks.enabled }}
+    {{- /* No selector names the API server on every network, so here everyone is the default. */}}
+    - ports:
+        - {port: webhooks, protocol: TCP}
+      {{- with .Values.networkPolicy.webhooksFrom }}
+      from:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    {{- end }}
+    {{- if $console.enabled }}
+    - ports:
+        - {port: console, protocol: TCP}
+      from:
+        {{- prepend (.Values.networkPolicy.consoleFrom | default list) $replicas | toYaml | nindent 8 }}
+    {{- end }}
   {{- with .Values.networkPolicy.egress }}
   egress:
     {{- toYaml . | nindent 4 }}
+    {{- if $console.enabled }}
+    - ports:
+        - {port: 8082, protocol: TCP}
+      to:
+        {{- list $replicas | toYaml | nindent 8 }}
+    {{- end }}
   {{- end }}
 {{- end }}

@@ -24,6 +24,9 @@ kind: Role
 {{ include "trimtab.metadata" (dict "root" . "name" "trimtab-host") }}
 rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch, create, update, delete]}
+  {{- with (include "trimtab.webhooks" . | fromYaml).own }}
+  - {apiGroups: [""], resources: [secrets], resourceNames: [{{ . }}], verbs: [get, update]}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

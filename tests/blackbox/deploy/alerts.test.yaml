@@ -135,3 +135,33 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, handler: a/x}
             exp_annotations: {summary: The Handler a/x does not run its spec.}
+
+  - name: a webhook that keeps failing, and one that failed once
+    interval: 1m
+    input_series:
+      - {series: 'controller_runtime_webhook_requests_total{job="trimtab", handler="a/h", webhook="/validate/a/h/bad", code="200"}', values: 0+9x30}
+      - {series: 'controller_runtime_webhook_requests_total{job="trimtab", handler="a/h", webhook="/validate/a/h/bad", code="500"}', values: 0+3x30}
+      - {series: 'controller_runtime_webhook_requests_total{job="trimtab", handler="a/h", webhook="/mutate/a/h/good", code="200"}', values: 0+9x30}
+      - {series: 'controller_runtime_webhook_requests_total{job="trimtab", handler="a/h", webhook="/mutate/a/h/good", code="503"}', values: 0x15 50x15}
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: TrimtabWebhookErrors
+        exp_alerts:
+          - exp_labels: {severity: warning, handler: a/h, webhook: /validate/a/h/bad}
+            exp_annotations: {summary: The webhook /validate/a/h/bad gives no verdict on 25% of its requests.}
+
+  - name: a slow webhook, and a fast one
+    interval: 1m
+    input_series:
+      - {series: 'controller_runtime_webhook_latency_seconds_bucket{job="trimtab", handler="a/slow", webhook="/convert/a/slow", le="1"}', values: 0+50x25}
+      - {series: 'controller_runtime_webhook_latency_seconds_bucket{job="trimtab", handler="a/slow", webhook="/convert/a/slow", le="2.5"}', values: 0+100x25}
+      - {series: 'controller_runtime_webhook_latency_seconds_bucket{job="trimtab", handler="a/slow", webhook="/convert/a/slow", le="+Inf"}', values: 0+100x25}
+      - {series: 'controller_runtime_webhook_latency_seconds_bucket{job="trimtab", handler="a/fast", webhook="/convert/a/fast", le="1"}', values: 0+95x25}
+      - {series: 'controller_runtime_webhook_latency_seconds_bucket{job="trimtab", handler="a/fast", webhook="/convert/a/fast", le="2.5"}', values: 0+100x25}
+      - {series: 'controller_runtime_webhook_latency_seconds_bucket{job="trimtab", handler="a/fast", webhook="/convert/a/fast", le="+Inf"}', values: 0+100x25}
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: TrimtabWebhookSlow
+        exp_alerts:
+          - exp_labels: {severity: warning, handler: a/slow, webhook: /convert/a/slow}
+            exp_annotations: {summary: Requests wait over 1s for the webhook /convert/a/slow.}

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use trimtab_tests::prelude::*;
 use trimtab_tests::{Output, repository, tool};
 
-use super::support::{find, read, template};
+use super::support::{find, named, read, template};
 
 const STALE: &str = "deploy/ differs from `trimtab install`. Run `make deploy-files`, or edit deploy/chart";
 
@@ -60,14 +60,19 @@ fn the_chart_makes_what_install_prints_but_for_the_namespace() {
 
 #[test]
 fn a_mistake_in_values_or_flags_is_named() {
-    for (values, named) in [
+    for (values, part) in [
         (json!({"replicaCount": 3}), "replicaCount"),
         (json!({"shards": 0}), "shards"),
         (json!({"image": {"digest": "latest"}}), "digest"),
         (json!({"modules": {"signatureKeys": {"vendor": "cosign.pub"}}}), "BEGIN PUBLIC KEY"),
         (json!({"metrics": {"secure": false, "certificateSecret": "tls"}}), "set metrics.secure"),
+        (json!({"webhooks": {"certificateSecret": "tls", "certManager": {"enabled": true}}}), "one certificate"),
+        (json!({"webhooks": {"certificateSecret": "trimtab-webhook-tls"}}), "another name"),
+        (json!({"webhooks": {"certManager": {"issuerRef": {"name": "ca"}}}}), "set webhooks.certManager.enabled"),
+        (json!({"webhooks": {"clientCA": "ca.crt"}}), "BEGIN CERTIFICATE"),
+        (json!({"traces": {"otlpEndpoint": "collector:4317"}}), "otlpEndpoint"),
     ] {
-        assert_contains(&template("a", &values).failure(), &[named]);
+        assert_contains(&template("a", &values).failure(), &[part]);
     }
     assert_contains(&trimtab(["install", "--handler-selector", "pool=("]).failure(), &["not a label selector"]);
     assert_contains(&trimtab(["install", "--shards", "0"]).failure(), &["--shards"]);
@@ -77,7 +82,8 @@ fn a_mistake_in_values_or_flags_is_named() {
 fn the_service_monitor_finds_the_port_and_speaks_as_the_host_does() {
     let endpoint = |metrics: Value| {
         let objects = template("a", &json!({"serviceMonitor": {"enabled": true}, "metrics": metrics})).documents();
-        let (monitor, service) = (&find(&objects, "ServiceMonitor")["spec"], find(&objects, "Service"));
+        let (monitor, service) =
+            (&find(&objects, "ServiceMonitor")["spec"], named(&objects, "Service", "trimtab-metrics"));
         let labels = &service["metadata"]["labels"];
         assert!(monitor["selector"]["matchLabels"].as_object().unwrap().iter().all(|(key, is)| labels[key] == *is));
         assert_eq!(labels[text(&monitor["jobLabel"])], "trimtab");
@@ -96,7 +102,8 @@ fn the_service_monitor_finds_the_port_and_speaks_as_the_host_does() {
 #[test]
 fn a_network_policy_with_no_peers_admits_nobody() {
     let policy = |values: Value| {
-        find(&template("a", &json!({"networkPolicy": values})).documents(), "NetworkPolicy")["spec"].clone()
+        let values = json!({"networkPolicy": values, "webhooks": {"enabled": false}, "console": {"enabled": false}});
+        find(&template("a", &values).documents(), "NetworkPolicy")["spec"].clone()
     };
     let closed = policy(json!({"enabled": true, "metricsFrom": []}));
     assert_eq!((&closed["policyTypes"], items(&closed["ingress"])), (&json!(["Ingress"]), &[][..]));

@@ -7,3 +7,4 @@ mod pod;
 mod release;
 mod secure_metrics;
 mod support;
+mod webhooks;

@@ -72,13 +72,27 @@ fn selectors(expression: &str) -> Vec<String> {
     expression.match_indices('{').map(name).map(|name| format!(r#"{name}{{job="trimtab"}}"#)).collect()
 }
 
+fn call_webhook(host: &Host, handler: &str, tenant: &Namespace) {
+    let serving = host.wait_for_line("the webhooks' address", |line| line["message"] == "serving webhooks");
+    let server = Server::at(&format!("https://{}", text(&serving["address"])));
+    let review = json!({"request": {
+        "uid": "1", "operation": "CREATE", "namespace": tenant.name(), "name": "w", "object": probe::widget("w"),
+        "kind": {"group": probe::GROUP, "version": "v1", "kind": "Widget"},
+    }});
+    eventually("a verdict", || matches!(server.post(&format!("/validate/{handler}/check"), &review), Ok((200, _))));
+}
+
 #[test]
 fn every_query_of_the_dashboard_and_the_alerts_finds_the_hosts_series() {
     let (release, scraper) = Release::with_scraper();
     let (tenant, proxy) = (release.cluster().namespace(), Proxy::start(release.cluster()));
-    let host = release.serve().args(["--leader-elect", "--watch-timeout=2s"]).args(LONG_LEASE).via(&proxy).start();
+    let serve =
+        release.serve().args(["--webhook-cert-secret=trimtab-webhook-tls", "--webhook-bind-address=127.0.0.1:0"]);
+    let host = serve.args(["--leader-elect", "--watch-timeout=2s"]).args(LONG_LEASE).via(&proxy).start();
     let prometheus = Prometheus::start(&release, &host, &scraper);
-    let handler = release.add_probe(&tenant, &Probe::widgets());
+    let widgets = json!({"apiVersion": probe::API_VERSION, "kind": "Widget", "resource": "widgets"});
+    let webhooks = json!([{"name": "check", "type": "validating", "for": widgets}]);
+    let handler = release.add_probe(&tenant, &Probe::widgets().descriptor("webhooks", webhooks));
     handler.wait_for("Running");
     let fail = json!({"op": "fail", "reason": "Broken", "message": "always", "retry": 500});
     tenant.create(probe::scripted("failing", json!([probe::get_config_map("absent"), fail])));
@@ -89,6 +103,9 @@ fn every_query_of_the_dashboard_and_the_alerts_finds_the_hosts_series() {
         proxy.silence_watches("configmaps");
         metrics.get("/metrics", Some(&token)).unwrap().1.contains("trimtab_watch_stalls_total")
     });
+    // Nor have webhooks until one is called, and a rate needs a further call after the first scrape.
+    call_webhook(&host, &handler.id(), &tenant);
+    prometheus.wait_for("controller_runtime_webhook_latency_seconds_count");
 
     let dashboard: Value = serde_json::from_str(&read("deploy/chart/files/dashboard.json")).unwrap();
     let fill = |query: &str| {
@@ -96,6 +113,7 @@ fn every_query_of_the_dashboard_and_the_alerts_finds_the_hosts_series() {
     };
     for panel in items(&dashboard["panels"]).iter().filter(|panel| panel["type"] != "row") {
         assert!(!items(&panel["targets"]).is_empty(), "{panel}");
+        call_webhook(&host, &handler.id(), &tenant);
         for target in items(&panel["targets"]) {
             let series = prometheus.wait_for(&fill(text(&target["expr"])));
             for (label, _) in text(&target["legendFormat"]).split("{{").filter_map(|part| part.split_once("}}")) {

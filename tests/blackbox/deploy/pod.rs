@@ -60,7 +60,7 @@ pub fn run(home: &Namespace, pod: &Value) -> Container {
             assert!(items(&container["ports"]).iter().any(|declared| declared["containerPort"] == json(port)), "{arg}");
             format!("{server}-bind-address=127.0.0.1:0")
         }
-        None => text(arg).into(),
+        None => text(arg).replace("$(POD_IP)", "127.0.0.1"),
     }));
 
     let (address, port) = text(&cluster["server"]).trim_start_matches("https://").split_once(':').unwrap();

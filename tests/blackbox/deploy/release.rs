@@ -52,6 +52,10 @@ fn the_pods_run_handlers_and_hand_over_and_an_uninstall_keeps_the_handlers() {
     assert_eq!(fs::write(format!("{inside}/etc/new"), "").unwrap_err().kind(), std::io::ErrorKind::ReadOnlyFilesystem);
     assert!(!fs::exists(format!("{inside}/tmp")).unwrap());
 
+    let filled = release.wait_for("Secret", "trimtab-webhook-tls", |secret| secret["data"]["tls.crt"].is_string());
+    release.upgrade(json!({"extraArgs": LONG_LEASE}));
+    assert_eq!(release.get("Secret", "trimtab-webhook-tls").unwrap()["data"], filled["data"]);
+
     let standby = pod::run(release, &pods[1]);
     standby.host.wait_for_log("serving Handlers");
     leader.host.stop();
@@ -97,6 +101,8 @@ fn a_second_release_with_every_option_starts_and_leaves_the_crd_to_the_first() {
         "egress": {"allow": ["*.example.com:8443"], "networks": ["10.0.0.0/8"]},
         "cacheVolume": {"emptyDir": {"sizeLimit": "6Gi"}},
         "metrics": {"certificateSecret": "tls", "readers": [{"namespace": release.name(), "name": "scraper"}]},
+        "webhooks": {"certificateSecret": "tls", "clientCA": pair.cert.pem()},
+        "console": {"certificateSecret": "tls"},
         "dashboard": {"enabled": true},
         "networkPolicy": {"enabled": true, "egress": [{"ports": [{"port": 443}]}]},
         "podDisruptionBudget": {"maxUnavailable": "50%"},

@@ -34,6 +34,12 @@ pub fn find<'a>(objects: &'a [Value], kind: &str) -> &'a Value {
     objects.iter().find(|object| object["kind"] == kind).unwrap_or_else(|| panic!("there is no {kind}"))
 }
 
+#[track_caller]
+pub fn named<'a>(objects: &'a [Value], kind: &str, name: &str) -> &'a Value {
+    let found = objects.iter().find(|object| object["kind"] == kind && object["metadata"]["name"] == name);
+    found.unwrap_or_else(|| panic!("there is no {kind} {name}"))
+}
+
 pub fn read(path: &str) -> String {
     std::fs::read_to_string(repository().join(path)).unwrap()
 }
@@ -92,9 +98,11 @@ impl Release {
         self.launch("serve").account(&self.account("trimtab")).args(["--metrics-secure", &selector])
     }
 
-    /// Applies a probe's manifests for this release, with its module in a ConfigMap.
+    /// Applies a probe's manifests for this release, with its module in a ConfigMap. No Service routes here, so the
+    /// API server is told of no webhook.
     pub fn add_probe(&self, tenant: &Namespace, probe: &Probe) -> Handler {
-        let mut manifests = Manifests::probe(tenant, probe, &["--host-namespace", self.name(), "--config-map", "code"]);
+        let flags = ["--host-namespace", self.name(), "--config-map", "code", "--no-webhooks"];
+        let mut manifests = Manifests::probe(tenant, probe, &flags);
         manifests.objects.last_mut().unwrap()["metadata"]["labels"]["pool"] = self.name().into();
         manifests.apply()
     }
@@ -154,9 +162,17 @@ impl Server {
         if let Some(token) = token {
             request = request.header("authorization", format!("Bearer {token}"));
         }
+        self.send(request.body(Vec::new())?)
+    }
+
+    pub fn post(&self, path: &str, body: &Value) -> anyhow::Result<(u16, String)> {
+        self.send(http::Request::post(path).body(body.to_string().into_bytes())?)
+    }
+
+    fn send(&self, request: http::Request<Vec<u8>>) -> anyhow::Result<(u16, String)> {
         tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
             let client = kube::Client::try_from(self.0.clone())?;
-            let (head, body) = client.send(request.body(Vec::new().into())?).await?.into_parts();
+            let (head, body) = client.send(request.map(kube::client::Body::from)).await?.into_parts();
             Ok((head.status.as_u16(), String::from_utf8(body.collect().await?.to_bytes().into())?))
         })
     }
