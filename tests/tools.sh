@@ -35,16 +35,44 @@ if [ ${#wanted[@]} -gt 0 ]; then
   link_from "$root/conda/bin" "${conda_forge[@]}"
 fi
 
+# Debian's packages are unpacked and not installed, with package lists of their own: that needs no root, and starts no service.
+apt=(apt-get -qq -o "Dir::State::Lists=$root/debian/lists" -o "Dir::Cache=$root/debian" -o "APT::Sandbox::User=$(id -un)")
+has_lists=
+update_lists() {
+  [ -z "$has_lists" ] || return 0
+  command -v apt-get >/dev/null || { echo "the tests need $*. Put them on PATH" >&2; exit 1; }
+  mkdir -p "$root/debian/lists/partial"
+  "${apt[@]}" update
+  has_lists=1
+}
+
+# unpack FOLDER PACKAGE...
+unpack() {
+  mkdir -p "$1"
+  (cd "$1" && "${apt[@]}" download "${@:2}")
+  for package in "$1"/*.deb; do dpkg-deb --extract "$package" "$1" && rm "$package"; done
+}
+
 mapfile -t wanted < <(missing "${debian[@]}")
 if [ ${#wanted[@]} -gt 0 ]; then
-  command -v apt-get >/dev/null || { echo "the tests need ${wanted[*]}. Put them on PATH" >&2; exit 1; }
-  # Unpacked and not installed, with package lists of its own: that needs no root, and starts no service.
-  mkdir -p "$root/debian/lists/partial"
-  apt=(apt-get -qq -o "Dir::State::Lists=$root/debian/lists" -o "Dir::Cache=$root/debian" -o "APT::Sandbox::User=$(id -un)")
-  "${apt[@]}" update
+  update_lists "${wanted[@]}"
   # Since Debian 13 promtool is a package of its own.
   if "${apt[@]}" --print-uris download promtool >/dev/null 2>&1; then wanted+=(promtool); fi
-  (cd "$root/debian" && "${apt[@]}" download "${wanted[@]}")
-  for package in "$root"/debian/*.deb; do dpkg-deb --extract "$package" "$root/debian" && rm "$package"; done
+  unpack "$root/debian" "${wanted[@]}"
   link_from "$root/debian/usr/bin" "${debian[@]}"
+fi
+
+if [ -n "$(missing chromium=chromium)" ]; then
+  update_lists chromium
+  # With the libraries that the machine lacks, and a font, without which no text is laid out.
+  plan=$("${apt[@]}" --simulate --no-install-recommends install chromium-headless-shell)
+  mapfile -t wanted < <(awk '$1 == "Inst" && $2 ~ /^lib/ { print $2 }' <<<"$plan")
+  home=$root/chromium
+  unpack "$home" chromium-headless-shell chromium-common fonts-liberation "${wanted[@]}"
+  echo "<fontconfig><dir>$home/usr/share/fonts</dir><cachedir>$home/font-cache</cachedir></fontconfig>" >"$home/fonts.conf"
+  libraries=$(find "$home" -name 'lib*.so*' -printf '%h\n' | sort -u | paste -sd:)
+  printf '#!/usr/bin/env bash\nLD_LIBRARY_PATH=%q FONTCONFIG_FILE=%q exec %q "$@"\n' \
+    "$libraries" "$home/fonts.conf" "$home/usr/lib/chromium/chromium-headless-shell" >"$home/run"
+  chmod +x "$home/run"
+  ln -sf "$home/run" "$root/bin/chromium"
 fi

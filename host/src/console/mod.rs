@@ -23,7 +23,28 @@ use crate::server::{self, Request, Response};
 const ASSETS: &[(&str, &str, &str)] = &[
     ("/", "text/html; charset=utf-8", include_str!("assets/index.html")),
     ("/console.css", "text/css; charset=utf-8", include_str!("assets/console.css")),
+    ("/graph.css", "text/css; charset=utf-8", include_str!("assets/graph.css")),
+    ("/parts.css", "text/css; charset=utf-8", include_str!("assets/parts.css")),
+    ("/runs.css", "text/css; charset=utf-8", include_str!("assets/runs.css")),
+    ("/theme.css", "text/css; charset=utf-8", include_str!("assets/theme.css")),
+    ("/address.js", "text/javascript; charset=utf-8", include_str!("assets/address.js")),
+    ("/api.js", "text/javascript; charset=utf-8", include_str!("assets/api.js")),
     ("/console.js", "text/javascript; charset=utf-8", include_str!("assets/console.js")),
+    ("/dom.js", "text/javascript; charset=utf-8", include_str!("assets/dom.js")),
+    ("/feed.js", "text/javascript; charset=utf-8", include_str!("assets/feed.js")),
+    ("/format.js", "text/javascript; charset=utf-8", include_str!("assets/format.js")),
+    ("/forms.js", "text/javascript; charset=utf-8", include_str!("assets/forms.js")),
+    ("/frame.js", "text/javascript; charset=utf-8", include_str!("assets/frame.js")),
+    ("/graph.js", "text/javascript; charset=utf-8", include_str!("assets/graph.js")),
+    ("/handler.js", "text/javascript; charset=utf-8", include_str!("assets/handler.js")),
+    ("/handlers.js", "text/javascript; charset=utf-8", include_str!("assets/handlers.js")),
+    ("/keys.js", "text/javascript; charset=utf-8", include_str!("assets/keys.js")),
+    ("/object.js", "text/javascript; charset=utf-8", include_str!("assets/object.js")),
+    ("/parts.js", "text/javascript; charset=utf-8", include_str!("assets/parts.js")),
+    ("/recordings.js", "text/javascript; charset=utf-8", include_str!("assets/recordings.js")),
+    ("/runs.js", "text/javascript; charset=utf-8", include_str!("assets/runs.js")),
+    ("/ties.js", "text/javascript; charset=utf-8", include_str!("assets/ties.js")),
+    ("/usage.js", "text/javascript; charset=utf-8", include_str!("assets/usage.js")),
 ];
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; \
                       base-uri 'none'; form-action 'none'; frame-ancestors 'none'";

@@ -1,0 +1,79 @@
+// Shows the page that the address names, with the host's latest answer.
+
+import { here } from "./address.js";
+import { setToken } from "./api.js";
+import { h, render } from "./dom.js";
+import { Feed } from "./feed.js";
+import { capital } from "./format.js";
+import { namespacePrompt, tokenPrompt } from "./forms.js";
+import { frame } from "./frame.js";
+import { handlerPage } from "./handler.js";
+import { handlersPage } from "./handlers.js";
+import { onKey } from "./keys.js";
+import { objectPage } from "./object.js";
+import { empty, heading, notice } from "./parts.js";
+
+/** @import { Page } from "./types.js" */
+
+/** @type {Map<string, Page<unknown>>} */
+const PAGES = new Map(Object.entries({ "": handlersPage, handler: handlerPage, object: objectPage }));
+
+const root = /** @type {HTMLElement} */ (document.getElementById("console"));
+const feed = new Feed(draw);
+let address = here();
+/** The list as it was left, with its namespace and filter. */
+let home = "#/";
+
+/** @param {string} token */
+function signIn(token) {
+  setToken(token);
+  feed.follow(feed.request);
+  draw();
+  focusPage();
+}
+
+function content() {
+  const [page, { query }, { answer, refusal }] = [PAGES.get(address.path), address, feed];
+  if (!page) return [heading("Not found"), empty("The console has no such page", h("a", { href: home }, "Handlers"))];
+  if (refusal?.status === 401) return tokenPrompt(refusal.message, signIn);
+  if (refusal && feed.needsUser() && page === handlersPage) {
+    return namespacePrompt(refusal.message, query.get("namespace"));
+  }
+  const retry = h("button", { type: "button", onclick: () => feed.refresh() }, "Try again");
+  const title = answer ? "This may be out of date" : "This cannot be shown";
+  const trouble =
+    refusal &&
+    h("div", { key: "trouble", role: "alert" }, notice("bad", title, h("p", {}, capital(refusal.message)), retry));
+  if (answer) return [trouble, page.view(answer.latest, query, answer.first)];
+  return [heading(page.title(query)), trouble || h("p", { class: "empty loading", role: "status" }, "Loading…")];
+}
+
+function draw() {
+  document.title = `${PAGES.get(address.path)?.title(address.query) ?? "Not found"} · trimtab`;
+  const page = h("div", { key: feed.request, class: "stack" }, content());
+  const prompt = root.querySelector("[data-first]");
+  render(root, frame({ feed, home, isHome: address.path === "", signOut: () => signIn("") }, page));
+  const field = root.querySelector("[data-first]");
+  if (field !== prompt && field instanceof HTMLElement) field.focus();
+}
+
+function focusPage() {
+  root.querySelector("main")?.focus({ preventScroll: true });
+  scrollTo(0, 0);
+}
+
+/** @returns {boolean} whether it is another page, and not the same one with other settings */
+function navigate() {
+  const before = address;
+  address = here();
+  if (address.path === "") home = location.hash || "#/";
+  const request = PAGES.get(address.path)?.request(address.query) ?? "";
+  const isNew = request !== feed.request;
+  if (isNew) feed.follow(request);
+  draw();
+  return isNew || before.query.get("finding") !== address.query.get("finding");
+}
+
+addEventListener("hashchange", () => navigate() && focusPage());
+addEventListener("keydown", onKey);
+navigate();
