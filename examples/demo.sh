@@ -99,6 +99,11 @@ after=$(kubectl get deployment/shop -o 'jsonpath={.metadata.uid}')
 show kubectl get deployments
 echo "The Deployment is back: its UID was $before and is now $after."
 
+step "It can say why"
+console=$(sed -n 's/^The console is at \([^,]*\),.*/\1/p' "$log")
+printf '$ trimtab why deployment/shop\n'
+"$trimtab" why deployment/shop --server "$console"
+
 if [[ ! -t 0 || ! -t 1 ]]; then
   step "Every step did as it should"
   exit 0
@@ -107,6 +112,7 @@ fi
 step "Your turn. In another terminal:"
 printf '\n  export KUBECONFIG=%q PATH=%q:"$PATH"\n' "$KUBECONFIG" "$dir/bin"
 printf '  kubectl get myapps,databases,pods\n  kubectl edit myapp shop\n\n'
+echo "The console is at $console"
 echo "Ctrl-C stops everything. trimtab's log follows."
 trap 'exit 0' INT
 while ensure_running; do

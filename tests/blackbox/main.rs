@@ -28,4 +28,6 @@ mod restart;
 mod serve;
 mod telemetry;
 mod watches;
+mod webhooks;
+mod why;
 mod writes;

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use trimtab_tests::Launch;
 use trimtab_tests::prelude::*;
+use trimtab_tests::webhooks::{Certificates, on_widgets};
 
 use super::web::Web;
 
@@ -17,6 +18,7 @@ pub struct Site {
     pub probe: &'static str,
     pub ns: Namespace,
     pub proxy: Proxy,
+    pub certificates: Certificates,
     /// A second namespace in the handler's scope. It sorts after the first.
     other: Namespace,
     account: Account,
@@ -57,7 +59,19 @@ impl Site {
         account.grant_everywhere(&cluster_rules());
         let [granted, not_granted, not_declared] = [(); 3].map(|()| Web::start());
         let proxy = Proxy::start(ns.cluster());
-        Self { probe, ns, proxy, other, account, granted, not_granted, not_declared, names: AtomicUsize::new(0) }
+        let certificates = Certificates::new(&ns);
+        Self {
+            probe,
+            ns,
+            proxy,
+            certificates,
+            other,
+            account,
+            granted,
+            not_granted,
+            not_declared,
+            names: AtomicUsize::new(0),
+        }
     }
 
     pub fn launch(&self, flags: &[String]) -> Launch {
@@ -69,7 +83,11 @@ impl Site {
         let mut cleanup = controller("cleanup", "Widget");
         cleanup["finalizer"] = "test.trimtab.dev/cleanup".into();
         let controllers = json!([controller("main", "Widget"), cleanup, controller("cluster", "ClusterWidget")]);
+        let mut validating = on_widgets("main", "validating");
+        validating["operations"] = json!(["CREATE", "UPDATE", "DELETE"]);
         let probe = Probe::widgets()
+            .descriptor("webhooks", json!([validating, on_widgets("main", "mutating")]))
+            .descriptor("converters", json!([{"group": probe::GROUP, "kind": "Widget"}]))
             .descriptor("controllers", controllers)
             .descriptor("rules", namespaced_rules().into())
             .rule("", "secrets", "get")
@@ -92,6 +110,8 @@ impl Site {
                 "--ca-bundle",
                 &self.ns.file("ca.pem", &self.granted.certificate),
             ])
+            .args(self.certificates.flags())
+            .arg("--webhook-timeout=60s")
             .args(no_polling)
             .args(flags)
     }

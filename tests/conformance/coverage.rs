@@ -25,6 +25,9 @@ fn steps() -> Vec<(&'static str, Value)> {
     let scripts = table::load().into_iter().flat_map(|case| case.actions(&[])).filter_map(|action| match action {
         Action::Reconcile(script) | Action::Start(script) => Some(("reconcile", script)),
         Action::Finalize(script) => Some(("finalize", script)),
+        Action::Validate(review) => Some(("validate", review.script)),
+        Action::Mutate(review) => Some(("mutate", review.script)),
+        Action::Convert(review) => Some(("convert", review.script)),
         Action::Describe { config, .. } => Some(("describe", config["describe"].as_array()?.clone())),
         _ => None,
     });
@@ -78,6 +81,8 @@ fn every_option_and_enumerated_value_has_a_case() {
     table::load().iter().for_each(|case| gather(case.written(), &mut used));
     // The probe spells these as a number of milliseconds and as `return`.
     used.extend(["after", "done"].map(String::from));
+    // An interface, and a field of the descriptor that only the API server acts on.
+    used.extend(["reader", "failurePolicy"].map(String::from));
 
     let (contract, mut wanted) = (contract(), Vec::new());
     for (_, interface) in &contract.interfaces {

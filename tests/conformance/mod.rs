@@ -4,8 +4,9 @@ mod bench;
 mod coverage;
 mod pattern;
 mod play;
+mod review;
 mod table;
-mod web;
+pub mod web;
 
 use std::thread;
 

@@ -8,8 +8,8 @@ use trimtab_tests::prelude::*;
 use trimtab_tests::{eventually_within, proxy::Rule};
 
 use super::bench::{Bench, Site};
-use super::pattern;
-use super::table::{Action, Case, Target, api_version};
+use super::table::{Action, Case, Review, Target, api_version};
+use super::{pattern, review};
 
 const LINES_SHOWN: usize = 4;
 
@@ -75,6 +75,9 @@ impl Player<'_> {
                 site.ns.delete(text(&primary["kind"]), id);
                 self.check_run(&script, |run| run.header["call"] == "finalize" && run.saw(&primary));
             }
+            Action::Validate(review) => self.review("validate", &review),
+            Action::Mutate(review) => self.review("mutate", &review),
+            Action::Convert(review) => self.review("convert", &review),
             Action::Again(steps) => self.await_another_run(&steps),
             Action::Repeats { times, apart } => self.await_repeats(times, apart),
             Action::Runs(count) => {
@@ -103,6 +106,25 @@ impl Player<'_> {
         }
     }
 
+    fn review(&mut self, call: &str, review: &Review) {
+        let (runs_before, answer) =
+            (self.host.runs(self.id).len(), review::send(self.host, self.site, self.id, call, review));
+        match &review.failure {
+            Some(failure) => return expect(&json!({"failure": failure}), &answer, &Value::Null),
+            None => expect(&review.response, &answer, &Value::Null),
+        }
+        let run = self.wait("the webhook's report", || {
+            self.host
+                .runs(self.id)
+                .into_iter()
+                .nth(runs_before)
+                .filter(|run| run.ended.is_some())
+                .ok_or_else(String::new)
+        });
+        assert_eq!(run.header["call"], call);
+        expect_results(&review.script, run);
+    }
+
     fn api(&self, target: &Target) -> Api {
         self.site.ns.within(target.namespace.as_deref().unwrap_or(self.site.ns.name()))
     }
@@ -113,12 +135,8 @@ impl Player<'_> {
 
     /// Gives the primary a script, once the host's cache has all that the case has set up.
     fn install(&mut self, call: &str, script: &[Value]) -> Value {
-        let mut script = script.to_vec();
-        for step in script.iter_mut().filter_map(Value::as_object_mut) {
-            step.retain(|key, _| key != "ok" && key != "error");
-        }
         self.await_cache();
-        self.primary["metadata"]["annotations"][format!("probe/{call}")] = json!(script).to_string().into();
+        self.primary["metadata"]["annotations"][format!("probe/{call}")] = bare(script).into();
         self.site.ns.apply(self.primary.clone())
     }
 
@@ -173,10 +191,7 @@ impl Player<'_> {
             found.ok_or_else(String::new)
         });
         self.runs_seen = index + 1;
-        let is_ending = |step: &&Value| matches!(text(&step["op"]), "return" | "pending" | "fail");
-        let expected = script.iter().take_while(|step| !is_ending(step)).map(pattern::of_step).collect();
-        let results = run.results.into();
-        expect(&expected, &results, &results);
+        expect_results(script, run);
     }
 
     fn await_another_run(&mut self, steps: &[Value]) {
@@ -247,7 +262,24 @@ fn expect(expected: &Value, seen: &Value, results: &Value) {
     }
 }
 
-fn merge(object: &mut Value, fields: Value) {
+#[track_caller]
+fn expect_results(script: &[Value], run: Run) {
+    let is_ending = |step: &&Value| matches!(text(&step["op"]), "return" | "pending" | "fail");
+    let expected = script.iter().take_while(|step| !is_ending(step)).map(pattern::of_step).collect();
+    let results = run.results.into();
+    expect(&expected, &results, &results);
+}
+
+/// A script as the probe takes it: without what the case expects of each step.
+pub fn bare(script: &[Value]) -> String {
+    let mut script = script.to_vec();
+    for step in script.iter_mut().filter_map(Value::as_object_mut) {
+        step.retain(|key, _| key != "ok" && key != "error");
+    }
+    json!(script).to_string()
+}
+
+pub fn merge(object: &mut Value, fields: Value) {
     match fields {
         Value::Object(fields) => fields.into_iter().for_each(|(key, field)| merge(&mut object[key], field)),
         other => *object = other,

@@ -30,6 +30,9 @@ pub enum Action {
     Reconcile(Vec<Value>),
     Finalize(Vec<Value>),
     Start(Vec<Value>),
+    Validate(Review),
+    Mutate(Review),
+    Convert(Review),
     Again(Vec<Value>),
     Repeats {
         times: usize,
@@ -62,6 +65,19 @@ pub enum Action {
     },
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Review {
+    pub script: Vec<Value>,
+    /// Fields of the Widget.
+    pub object: Option<Value>,
+    /// Fields of the AdmissionRequest.
+    pub request: Option<Value>,
+    pub response: Value,
+    /// In place of `response`: the text with which the host says that there is no verdict.
+    pub failure: Option<Value>,
+}
+
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Target {
@@ -91,7 +107,12 @@ impl Case {
         for action in &mut actions {
             match action {
                 Action::Apply(object) | Action::Primary(object) => add_api_version(object),
-                Action::Reconcile(script) | Action::Finalize(script) | Action::Start(script) => {
+                Action::Reconcile(script)
+                | Action::Finalize(script)
+                | Action::Start(script)
+                | Action::Validate(Review { script, .. })
+                | Action::Mutate(Review { script, .. })
+                | Action::Convert(Review { script, .. }) => {
                     for step in script {
                         add_api_version(step);
                         step.get_mut("object").map(add_api_version);

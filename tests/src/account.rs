@@ -35,6 +35,10 @@ impl Account {
         &self.name
     }
 
+    pub fn token(&self) -> &str {
+        &self.token
+    }
+
     /// Its name in the audit log.
     pub fn user(&self) -> String {
         format!("system:serviceaccount:{}:{}", self.home.name(), self.name)

@@ -126,7 +126,7 @@ impl Host {
 
     #[track_caller]
     pub fn metrics(&self) -> Metrics {
-        Metrics { text: self.fetch("serving metrics", "/metrics").1 }
+        Metrics { text: self.fetch("metrics", "/metrics").1 }
     }
 
     /// Waits until [`Metrics::sum`] is at least `least`.
@@ -141,7 +141,7 @@ impl Host {
     /// The status code of `/healthz` or `/readyz`.
     #[track_caller]
     pub fn health(&self, path: &str) -> u16 {
-        self.fetch("serving health probes", path).0
+        self.fetch("health probes", path).0
     }
 
     pub fn signal(&self, signal: Signal) {
@@ -185,10 +185,16 @@ impl Host {
         assert!(!ended, "the host ended with {}", self.wait_for_exit());
     }
 
+    /// Where it serves `metrics`, `health probes`, `webhooks` or `the console`.
     #[track_caller]
-    fn fetch(&self, announcement: &str, path: &str) -> (u16, String) {
-        let line = self.wait_for_line(announcement, |line| line["message"] == announcement);
-        let mut stream = TcpStream::connect(text(&line["address"])).expect("the host does not listen");
+    pub fn address_of(&self, what: &str) -> String {
+        let announcement = format!("serving {what}");
+        text(&self.wait_for_line(&announcement, |line| line["message"] == announcement)["address"]).into()
+    }
+
+    #[track_caller]
+    fn fetch(&self, what: &str, path: &str) -> (u16, String) {
+        let mut stream = TcpStream::connect(self.address_of(what)).expect("the host does not listen");
         stream.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).unwrap();
         let reply = std::io::read_to_string(stream).unwrap();
         let (head, body) = reply.split_once("\r\n\r\n").expect("the reply is not HTTP");

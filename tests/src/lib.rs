@@ -9,6 +9,7 @@ mod audit;
 mod binary;
 mod cluster;
 mod host;
+pub mod http_client;
 mod launch;
 mod metrics;
 mod namespace;
@@ -18,6 +19,7 @@ mod request;
 pub mod serve;
 pub mod trend;
 mod wait;
+pub mod webhooks;
 
 pub use account::{Account, rule};
 pub use api::{Api, Refusal, condition, is_ready, items, text};

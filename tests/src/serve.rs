@@ -71,9 +71,12 @@ pub struct Manifests {
 
 impl Manifests {
     /// For a module in `target/modules`, with its Handler in `home`. `args` are more flags of the command.
+    /// Webhooks are left out unless they give a `--webhook-url`, as no Service can be reached here.
     #[track_caller]
     pub fn of(home: &Namespace, module_name: &str, args: &[&str]) -> Self {
-        let objects = trimtab([&["manifests", &module(module_name), "-n", home.name()], args].concat()).documents();
+        let unwired: &[&str] = if args.iter().any(|arg| arg.contains("webhook")) { &[] } else { &["--no-webhooks"] };
+        let objects =
+            trimtab([&["manifests", &module(module_name), "-n", home.name()], args, unwired].concat()).documents();
         Self { home: home.clone(), objects }
     }
 

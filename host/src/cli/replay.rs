@@ -117,7 +117,7 @@ fn describe(
     let name = format!("{}/{}", part("metadata.namespace"), part("metadata.name"));
     let module = if is_same_module { "the module that was recorded" } else { "another module than was recorded" };
     line(format!(
-        "{} {}, by controller {} of {}, on {module}:",
+        "{} {}, by controller {} of handler {}, on {module}:",
         part("kind"),
         name.trim_start_matches('/'),
         recording.controller,

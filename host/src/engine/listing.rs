@@ -39,7 +39,7 @@ pub(super) struct Entry {
     pub tenant: Tenant,
     pub standing: Arc<Standing>,
     pub served: Option<Arc<Served>>,
-    series: Arc<WebhookSeries>,
+    pub series: Arc<WebhookSeries>,
 }
 
 #[derive(Default)]

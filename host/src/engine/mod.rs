@@ -36,7 +36,7 @@ use trimtab_core::{ControllerId, Error, HandlerId, Name, Object, Pool, Rate, Res
 use trimtab_sandbox::{Call, Host, Limits, Module, Reply, Sandbox, Turns};
 
 pub use deployment::{Deployment, Health};
-pub use hook::{Invocation, Served, Unserved};
+pub use hook::{Failure, Invocation, Served, Unserved};
 pub use listing::{Listing, Standing};
 pub use plan::{Access, ControllerPlan, Plan, Program, Shard};
 

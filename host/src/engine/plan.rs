@@ -28,8 +28,8 @@ pub struct Program {
     /// Requests a second, or no bound of its own.
     pub api_rate: Option<u32>,
     pub controllers: Vec<ControllerPlan>,
-    /// The names of its own CRDs that it converts.
-    pub converted_crds: Vec<String>,
+    /// Those of its own CRDs that it converts.
+    pub converted_crds: Vec<serde_json::Value>,
 }
 
 /// What an administrator lets it reach. A change takes effect at once, in runs under way too.

@@ -113,9 +113,8 @@ impl Installation<'_> {
 
     /// The host's right to set `caBundle`, which RBAC cannot narrow to that field.
     pub(super) fn injection(&self, wiring: &Wiring<'_>) -> Vec<Value> {
-        let converted = self.crds.iter().filter(|crd| wiring.conversion && self.descriptor.converts(crd));
-        let crds: Vec<String> = converted.filter_map(|crd| crd["metadata"]["name"].as_str()).map(Into::into).collect();
-        let objects = injected_objects(&self.handler_name(), self.descriptor, &crds);
+        let objects =
+            injected_objects(&self.handler_name(), self.descriptor, if wiring.conversion { self.crds } else { &[] });
         let rules: Vec<Rule> = objects
             .iter()
             .map(|(kind, name)| Rule::new(kind.group(), &kind.plural, &["get", "patch"]).named(name))

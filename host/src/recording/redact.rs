@@ -25,6 +25,8 @@ struct Found {
     /// Given to the guest, and sent by it.
     values: [BTreeSet<String>; 2],
     is_sent: bool,
+    /// It sent one that it had not been given by then.
+    made_one: bool,
     count: usize,
 }
 
@@ -50,6 +52,7 @@ impl Found {
     fn note(&mut self, value: String) {
         self.count += 1;
         if !value.is_empty() {
+            self.made_one |= self.is_sent && !self.values[0].contains(&value);
             self.values[usize::from(self.is_sent)].insert(value);
         }
     }
@@ -164,7 +167,7 @@ pub(super) fn redact(recording: &mut Recording, policy: Policy, reserve: &dyn Fn
     }
     let found = take_out(recording, policy);
     let [given, sent] = &found.values;
-    if !sent.is_subset(given) && recording.seed.take().is_some() {
+    if found.made_one && recording.seed.take().is_some() {
         recording.left_out.insert(Omission::Randomness);
     }
     let mut copies: Vec<&String> = given.union(sent).filter(|value| value.len() >= SHORTEST_COPY).collect();

@@ -95,8 +95,7 @@ impl Loader {
         let mut descriptor = self.engine.describe(tenant, &module, &config).await?;
         let controllers = self.controllers(&descriptor, recipe)?;
         let crds = std::mem::take(&mut descriptor.crds);
-        let converted = crds.iter().filter(|crd| descriptor.converts(crd));
-        let converted_crds = converted.filter_map(|crd| crd["metadata"]["name"].as_str()).map(Into::into).collect();
+        let converted_crds = crds.iter().filter(|crd| descriptor.converts(crd)).cloned().collect();
         Ok((
             Arc::new(Program { module, digest, descriptor, config, limits, api_rate, controllers, converted_crds }),
             crds,

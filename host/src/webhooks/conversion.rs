@@ -7,8 +7,8 @@ use trimtab_core::resource::{check_kind, group_of};
 use trimtab_core::text::{clip, one_line};
 use trimtab_core::{Error, Name, Result, json};
 
-use super::{BAD_REQUEST, bad_request};
-use crate::engine::Invocation;
+use super::{BAD_REQUEST, bad_request, partial};
+use crate::engine::{Failure, Invocation};
 
 #[derive(Deserialize)]
 struct Review<'a> {
@@ -53,7 +53,7 @@ pub async fn convert(invocation: &mut Invocation, object: &str, api_version: &st
         message: format!("cannot convert {} {name} to {api_version}: {error}", head.kind),
         ..error
     };
-    let converted = invocation.convert(object, api_version, name.clone()).await.map_err(about)?;
+    let converted = attempt(invocation, object, api_version, &name).await.map_err(about)?;
     invocation.reserve(2 * converted.len() + metadata.len())?;
 
     // As text, so that a long list needs no tree and no number is rounded.
@@ -72,6 +72,20 @@ pub async fn convert(invocation: &mut Invocation, object: &str, api_version: &st
     members.retain(|(key, _)| !matches!(&**key, "apiVersion" | "kind" | "metadata"));
     members.splice(..0, [("apiVersion".into(), &*version), ("kind".into(), &*kind), ("metadata".into(), &*kept)]);
     Ok(join(&members))
+}
+
+/// A converter that takes a partial object gets it as it is. One that cannot gets a second try, with stand-ins.
+async fn attempt(invocation: &Invocation, object: &str, api_version: &str, name: &Name) -> Result<String> {
+    let failure = match invocation.convert(object, api_version, name.clone()).await {
+        Ok(converted) => return Ok(converted),
+        Err(failure) => failure,
+    };
+    let mut room = invocation.sibling();
+    room.reserve(json::tree_size(object.as_bytes()))?;
+    match partial::complete(object, invocation.served().converted_crds()) {
+        Some(whole) => invocation.convert(&whole, api_version, name.clone()).await.map_err(Failure::report),
+        None => Err(failure.report()),
+    }
 }
 
 fn join(members: &json::Members<'_>) -> String {

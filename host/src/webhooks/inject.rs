@@ -20,7 +20,7 @@ use crate::engine::Program;
 pub fn injected_objects(
     handler: &Name,
     descriptor: &Descriptor,
-    crds: &[String],
+    crds: &[Value],
 ) -> Vec<(&'static Arc<Resource>, String)> {
     let types = [WebhookType::Mutating, WebhookType::Validating].into_iter();
     let configurations =
@@ -28,7 +28,9 @@ pub fn injected_objects(
             (builtin::known("admissionregistration.k8s.io/v1", configuration_kind(it)), configuration_name(handler))
         });
     let definitions = builtin::known("apiextensions.k8s.io/v1", "CustomResourceDefinition");
-    configurations.chain(crds.iter().map(|name| (definitions, name.clone()))).collect()
+    let converted =
+        crds.iter().filter(|crd| descriptor.converts(crd)).filter_map(|crd| crd["metadata"]["name"].as_str());
+    configurations.chain(converted.map(|name| (definitions, name.into()))).collect()
 }
 
 pub async fn inject(api: &Api, handler: &Name, program: &Program, bundle: &str) -> Result<()> {

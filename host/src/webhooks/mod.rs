@@ -7,6 +7,7 @@ mod authority;
 mod conversion;
 mod inject;
 mod offline;
+mod partial;
 mod patch;
 mod secret;
 
@@ -65,13 +66,18 @@ pub struct Webhooks {
 
 impl Webhooks {
     pub async fn answer(&self, request: Request) -> Response {
-        let (began, mut served) = (Instant::now(), None);
+        let (began, path, mut served) = (Instant::now(), request.uri().path().to_owned(), None);
         let mut response = match self.route(request, began, &mut served).await {
             Ok(review) => server::respond(StatusCode::OK, "application/json", review),
             Err((status, why)) => server::text(status, one_line(&why)),
         };
-        if let Some((served, path)) = served {
-            served.count(&path, response.status().as_str(), began.elapsed());
+        let status = response.status();
+        match (served, &path.split('/').collect::<Vec<_>>()[..]) {
+            (Some((served, label)), _) => served.count(&label, status.as_str(), began.elapsed()),
+            (None, [_, _, namespace, name, ..]) => {
+                self.engine.count_unserved(&[&format!("{namespace}/{name}"), name], status.as_str(), began.elapsed());
+            }
+            _ => {}
         }
         // The API server then opens its next connection to a replica that stays.
         if self.engine.is_stopping() {

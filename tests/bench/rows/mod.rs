@@ -10,6 +10,7 @@ mod secret;
 mod sharing;
 mod subscribers;
 mod tenants;
+mod webhook;
 
 use crate::support::Bench;
 
@@ -27,6 +28,8 @@ pub const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("shards", handlers::shares_of_three_replicas),
     ("failover", failover::until_work_resumes),
     ("run", runs::a_run_that_changes_nothing),
+    ("history", runs::what_history_adds),
+    ("webhook", webhook::a_typed_validation),
     ("idle", runs::the_idle_host),
     ("fairness", tenants::a_good_tenant_beside_ten_bad_ones),
     ("swap", tenants::a_swap_to_a_compiled_module),

@@ -32,14 +32,14 @@ fn an_operator_runs_on_its_manifests_as_printed_and_every_request_for_it_is_its_
 }
 
 #[test]
-fn the_hosts_account_holds_its_lease_and_can_read_no_secret_and_write_no_workload() {
+fn the_hosts_account_holds_its_lease_and_can_read_no_tenants_secret_and_write_no_workload() {
     let (tenant, account) = (Tenant::new(), shared().platform.account());
     let _handler = tenant.start(&Probe::widgets().rule("", "secrets", "*").rule("apps", "deployments", "*"));
     assert!(tenant.within("trimtab-system").get("Lease", "trimtab").unwrap()["spec"]["holderIdentity"].is_string());
 
     let secrets = account.api().within(tenant.name());
     assert_eq!(secrets.request("GET", &secrets.path("Secret", ""), &Value::Null).unwrap_err().code, 403);
-    for (namespace, own) in [(tenant.name(), "serviceaccounts"), ("trimtab-system", "leases")] {
+    for (namespace, own) in [(tenant.name(), &["serviceaccounts"][..]), ("trimtab-system", &["leases", "secrets"])] {
         let review = account.api().create(json!({
             "apiVersion": "authorization.k8s.io/v1", "kind": "SelfSubjectRulesReview", "spec": {"namespace": namespace},
         }));
@@ -47,10 +47,11 @@ fn the_hosts_account_holds_its_lease_and_can_read_no_secret_and_write_no_workloa
         let mut resources: HashSet<&str> = rules.iter().flat_map(|rule| items(&rule["resources"])).map(text).collect();
         // Every account may ask about itself.
         resources.retain(|resource| !resource.starts_with("selfsubject"));
-        assert_eq!(
-            resources,
-            ["handlers", "handlers/status", "events", "tokenreviews", "subjectaccessreviews", own].into()
-        );
+        let everywhere = ["handlers", "handlers/status", "events", "tokenreviews", "subjectaccessreviews"];
+        assert_eq!(resources, everywhere.iter().chain(own).copied().collect());
+        for rule in rules.iter().filter(|rule| rule["resources"][0] == "secrets") {
+            assert_eq!(rule["resourceNames"], json!(["trimtab-webhook-tls"]));
+        }
         for rule in rules.iter().filter(|rule| rule["resources"][0] == "serviceaccounts") {
             assert_eq!(rule["resourceNames"], json!(["probe"]));
         }

@@ -81,7 +81,8 @@ pub enum Effect {
     Listed(usize),
     /// A write that was not sent, as it would have changed nothing.
     Skipped,
-    /// A write with no change that the host could see.
+    Unchanged,
+    /// A write whose effect the host cannot see.
     Sent,
     Changed(Difference),
     /// An HTTP status.

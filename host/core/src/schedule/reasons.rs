@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use crate::history::Cause;
 
-const MAX_CAUSES: usize = 8;
+const MAX_CAUSES: usize = 12;
 
 #[derive(Debug, Default)]
 pub(super) struct Reasons(Vec<Cause>);

@@ -55,9 +55,6 @@ pub struct Why {
     insecure_skip_tls_verify: bool,
 }
 
-/// Marks a finding with the console that gave it, until it is shown.
-const SOURCE: &str = "source";
-
 async fn get(client: &Client, route: &str, query: &[(&str, Option<&str>)]) -> Result<Bytes> {
     let pairs = query.iter().filter_map(|(name, value)| Some((name, (*value)?)));
     let path =
@@ -112,7 +109,7 @@ impl Why {
             }) {
                 Ok(answer) => {
                     for mut finding in text::items(&answer["findings"]).iter().filter(|it| it.is_object()).cloned() {
-                        finding[SOURCE] = source.into();
+                        finding["server"] = clients[source].address().into();
                         findings.push(finding);
                     }
                     unreachable.extend(text::items(&answer["unreachable"]).iter().cloned());
@@ -132,7 +129,6 @@ impl Why {
         if let Some(path) = &self.save {
             return self.save_to(path, &findings, &clients).await;
         }
-        findings.iter_mut().filter_map(Value::as_object_mut).for_each(|finding| drop(finding.remove(SOURCE)));
         print(&match self.output {
             Output::Json => format!("{:#}\n", json!({"findings": findings, "unreachable": unreachable})),
             Output::Text => text::explain(&format!("{kind}/{name}"), &findings, self.run, self.server.is_some())?,
@@ -168,7 +164,9 @@ impl Why {
                 self.run.map_or_else(|| self.object.clone(), |run| format!("run {run}"))
             );
         };
-        let (client, run) = (&clients[finding[SOURCE].as_u64().unwrap_or(0) as usize], recording["run"].to_string());
+        let client =
+            clients.iter().find(|client| finding["server"] == client.address()).context("no host gave that")?;
+        let run = recording["run"].to_string();
         let file = get(client, "recording", &[("handler", finding["handler"].as_str()), ("run", Some(&run))]).await?;
         // It holds whole objects.
         let opened = std::fs::File::options().write(true).create(true).truncate(true).mode(0o600).open(path);

@@ -2,10 +2,11 @@
 
 use anyhow::{Result, bail};
 use serde_json::Value;
-use trimtab_core::text::one_line;
+use trimtab_core::text::{clip, one_line};
 use trimtab_core::units::show_duration;
 
 const MAX_LINES_OF_A_LIST: usize = 25;
+const RUNS_IN_BRIEF: usize = 8;
 
 pub fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
@@ -65,6 +66,19 @@ impl Page {
         self.list("Ended", vec![text(&run["end"]["text"])], 0);
     }
 
+    fn in_brief(&mut self, runs: &[Value]) {
+        self.line("");
+        self.line("Recent runs (--run N shows one in full)");
+        for run in runs.iter().take(RUNS_IN_BRIEF) {
+            let (cause, others) =
+                (clip(text(&run["causes"][0]["text"]), 100), items(&run["causes"]).len().saturating_sub(1));
+            let others = if others > 0 { format!(" and {others} more") } else { String::new() };
+            let wrote = if run["wrote"] == true { "wrote, " } else { "" };
+            let line = format!("{}: {cause}{others}; {wrote}{}", ago(&run["began"]), text(&run["end"]["outcome"]));
+            self.list(&format!("run {}", run["number"]), vec![&line], 0);
+        }
+    }
+
     fn finding(&mut self, finding: &Value, wanted: Option<u64>) {
         let (object, primary, handler) =
             (named(&finding["object"]), named(&finding["primary"]), text(&finding["handler"]));
@@ -96,6 +110,9 @@ impl Page {
             last.filter(|run| role != "primary" && wanted.is_none() && run["number"] != finding["writtenBy"]["number"])
         {
             self.run(&format!("Last run of {primary}"), run);
+        }
+        if role == "primary" && wanted.is_none() && runs.len() > 2 {
+            self.in_brief(runs);
         }
         if role != "primary" && !idle.is_empty() {
             self.line(&format!("Nothing runs now: {idle}."));
@@ -142,8 +159,11 @@ pub fn explain(asked: &str, findings: &[Value], run: Option<u64>, is_remote: boo
         bail!("the host remembers no run {run} of {asked}. `-o json` lists those that it does");
     }
     for (at, finding) in findings.iter().enumerate() {
-        if at > 0 && findings[at - 1]["role"] != "read" {
+        if at > 0 && (findings[at - 1]["role"] != "read" || finding["role"] != "read") {
             page.line("");
+        }
+        if findings.iter().any(|other| other["server"] != finding["server"]) {
+            page.line(&format!("From the host at {}:", text(&finding["server"])));
         }
         page.finding(finding, run);
     }

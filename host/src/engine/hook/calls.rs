@@ -12,7 +12,7 @@ use trimtab_core::text::clip;
 use trimtab_core::{Error, Name, Object, Resource, Result, Selector, Shape, View, reason};
 use trimtab_sandbox::{Call, Host, Kind, ObjectRef, Reply};
 
-use super::Invocation;
+use super::{Invocation, Served};
 use crate::cluster::watch;
 use crate::engine::guest_log::{self, Speaker};
 use crate::engine::run::{check_list_size, check_selector, error_reply, namespace_of};
@@ -53,13 +53,12 @@ impl Host for Calls {
 
 impl Calls {
     pub fn new(of: &Invocation, function: &str, webhook: &str, object: Name) -> Self {
-        let another = || Invocation::new(&of.engine, &of.served, of.deadline);
         Self {
-            memory: Mutex::new(another()),
-            invocation: another(),
+            memory: Mutex::new(of.sibling()),
+            invocation: of.sibling(),
             webhook: webhook.into(),
             may_read: function != "convert",
-            span: super::span(&of.served, function, webhook, &object),
+            span: span(&of.served, function, webhook, &object),
             object,
         }
     }
@@ -156,7 +155,7 @@ impl Calls {
     }
 
     async fn list(&self, kind: &Kind, options: List) -> Result<Vec<String>> {
-        let (Invocation { engine, served, deadline, .. }, read) = (&self.invocation, options.read());
+        let (Invocation { engine, served, .. }, read) = (&self.invocation, options.read());
         if options.children {
             return Err(Error::invalid("a webhook has no primary, and so no children. Select by labels"));
         }
@@ -166,7 +165,7 @@ impl Calls {
             Some("*") => served.gate.scope().spans(&resource),
             named => vec![namespace_of(&resource, named, &self.object)?],
         };
-        let (mut found, mut memory) = (Vec::new(), Invocation::new(engine, served, *deadline));
+        let (mut found, mut memory) = (Vec::new(), self.invocation.sibling());
         for namespace in namespaces {
             let request =
                 Request::collection(Verb::List, &resource, namespace).with("labelSelector", options.labels.trim());
@@ -187,4 +186,13 @@ impl Calls {
         found.sort_by(|a, b| a.name().cmp(b.name()));
         Ok(found.iter().map(|object| object.json().into()).collect())
     }
+}
+
+fn span(served: &Served, function: &str, webhook: &str, object: &Name) -> Option<Span> {
+    let span = Span::root(|| if function == webhook { function.into() } else { format!("{function} {webhook}") })?;
+    span.set("trimtab.handler", &served.name);
+    span.set("trimtab.webhook", webhook);
+    span.set("k8s.namespace.name", object.namespace().unwrap_or_default());
+    span.set("trimtab.object.name", object.name());
+    Some(span)
 }

@@ -3,6 +3,7 @@
 //! Invariant: a webhook's guest can read through the gate and log, and can do nothing else.
 
 mod calls;
+mod invocation;
 
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
@@ -11,18 +12,15 @@ use parking_lot::Mutex;
 use tokio::runtime::{Handle, Runtime};
 use tokio::sync::Semaphore;
 use trimtab_core::access::{Gate, Scope};
-use trimtab_core::descriptor::{Descriptor, Webhook, WebhookType};
-use trimtab_core::text::clip;
-use trimtab_core::units::show_duration;
-use trimtab_core::{Error, Name, Pool, Rate, Result, Tenant};
-use trimtab_sandbox::{Answer, Export, Judgement, Limits, Module};
+use trimtab_core::descriptor::{Descriptor, WebhookType};
+use trimtab_core::{Pool, Rate, Tenant};
+use trimtab_sandbox::{Export, Module};
 
 use super::problems::Problems;
 use super::{Engine, Plan, Share};
 use crate::cluster::Api;
 use crate::telemetry::metrics::WebhookSeries;
-use crate::telemetry::traces::Span;
-use calls::Calls;
+pub use invocation::{Failure, Invocation};
 
 pub(super) const SLOTS: usize = 128;
 pub(super) const SLOTS_OF_A_TENANT: usize = 16;
@@ -86,6 +84,14 @@ impl Engine {
         Ok(runtime.handle().clone())
     }
 
+    /// Counts a request that a listed handler could not answer, under no webhook's name: a caller can make up any.
+    pub fn count_unserved(&self, names: &[&str], code: &str, took: Duration) {
+        let entries = self.listings.entries.lock();
+        if let Some((name, entry)) = names.iter().find_map(|name| entries.get_key_value(*name)) {
+            entry.series.observe(name, "", code, took);
+        }
+    }
+
     /// Waits until no request is under way, or until any would have timed out.
     pub async fn drain_webhooks(&self) {
         let (began, pause) = (Instant::now(), Duration::from_millis(20));
@@ -145,6 +151,10 @@ impl Served {
         &self.plan.program.descriptor
     }
 
+    pub fn converted_crds(&self) -> &[serde_json::Value] {
+        &self.plan.program.converted_crds
+    }
+
     pub fn scope(&self) -> &Scope {
         self.gate.scope()
     }
@@ -152,99 +162,4 @@ impl Served {
     pub fn count(&self, path: &str, code: &str, took: Duration) {
         self.series.observe(&self.name, path, code, took);
     }
-}
-
-/// One request to a webhook, and the memory that it holds.
-pub struct Invocation {
-    engine: Arc<Engine>,
-    served: Arc<Served>,
-    deadline: Instant,
-    bytes: usize,
-}
-
-impl Invocation {
-    pub fn new(engine: &Arc<Engine>, served: &Arc<Served>, deadline: Instant) -> Self {
-        Self { engine: engine.clone(), served: served.clone(), deadline, bytes: 0 }
-    }
-
-    pub fn served(&self) -> &Arc<Served> {
-        &self.served
-    }
-
-    /// Charges what the host holds for it to its tenant, until it is dropped.
-    pub fn reserve(&mut self, bytes: usize) -> Result<()> {
-        if !self.engine.hooks.memory.lock().take(&self.served.tenant, bytes) {
-            return Err(Error::limit(
-                "the request needs more than its tenant's share of the webhooks' memory (--max-total-webhook-memory)",
-            ));
-        }
-        self.bytes += bytes;
-        Ok(())
-    }
-
-    /// `request` is an AdmissionRequest about `object`.
-    pub async fn admit(&self, webhook: &Webhook, request: &str, object: Name) -> Result<Judgement> {
-        let (program, turns) = (&self.served.plan.program, &self.served.share.webhook_turns);
-        let arguments = (webhook.name.as_str(), request, program.config.as_str());
-        let calls = Calls::new(self, webhook.webhook_type.function(), &webhook.name, object);
-        self.enter(calls, async |host, limits| match webhook.webhook_type {
-            WebhookType::Validating => program.module.validate(arguments, host, limits, turns).await,
-            WebhookType::Mutating => program.module.mutate(arguments, host, limits, turns).await,
-        })
-        .await
-    }
-
-    pub async fn convert(&self, object: &str, api_version: &str, name: Name) -> Result<String> {
-        let (program, turns) = (&self.served.plan.program, &self.served.share.webhook_turns);
-        let arguments = (object, api_version, program.config.as_str());
-        let calls = Calls::new(self, "convert", "convert", name);
-        self.enter(calls, async |host, limits| program.module.convert(arguments, host, limits, turns).await).await
-    }
-
-    async fn enter<T>(&self, calls: Calls, call: impl AsyncFnOnce(Arc<Calls>, Limits) -> Answer<T>) -> Result<T> {
-        let slots =
-            async { (self.served.share.webhook_slots.acquire().await, self.engine.hooks.slots.acquire().await) };
-        let Ok(_slots) = tokio::time::timeout_at(self.deadline.into(), slots).await else {
-            return Err(Error::limit(format!(
-                "no slot came free in time: a tenant may run {SLOTS_OF_A_TENANT} webhooks at once, and all {SLOTS}"
-            )));
-        };
-        let (limits, left) = (self.served.plan.program.limits, self.deadline.saturating_duration_since(Instant::now()));
-        let (calls, timeout) = (Arc::new(calls), limits.timeout.min(left));
-        let (error, trace) = match call(calls.clone(), Limits { timeout, ..limits }).await {
-            Ok(Ok(answer)) => return Ok(answer),
-            Ok(Err(message)) => {
-                let message = clip(message.trim(), 16 << 10);
-                let (first, rest) = message.split_once('\n').unwrap_or((&message, ""));
-                (Error::new("Failed", clip(first, 2048)), rest.to_owned())
-            }
-            Err(fault) if fault.reason == "Timeout" && timeout == left => {
-                let shown = show_duration(Duration::from_millis(left.as_millis() as u64));
-                let message =
-                    format!("it did not answer in the {shown} that it had. Do less in it, or raise --webhook-timeout");
-                (Error::new(fault.reason, message), fault.trace)
-            }
-            Err(fault) => {
-                let message = fault.message.replace("--max-total-memory", "--max-total-webhook-memory");
-                (Error::new(fault.reason, clip(&message, 2048)), fault.trace)
-            }
-        };
-        calls.report(&error, &trace);
-        Err(error)
-    }
-}
-
-impl Drop for Invocation {
-    fn drop(&mut self) {
-        self.engine.hooks.memory.lock().give_back(&self.served.tenant, self.bytes);
-    }
-}
-
-fn span(served: &Served, function: &str, webhook: &str, object: &Name) -> Option<Span> {
-    let span = Span::root(|| if function == webhook { function.into() } else { format!("{function} {webhook}") })?;
-    span.set("trimtab.handler", &served.name);
-    span.set("trimtab.webhook", webhook);
-    span.set("k8s.namespace.name", object.namespace().unwrap_or_default());
-    span.set("trimtab.object.name", object.name());
-    Some(span)
 }

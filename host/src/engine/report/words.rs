@@ -104,6 +104,7 @@ pub fn effect_name(effect: &Effect) -> &'static str {
         Effect::Absent => "absent",
         Effect::Listed(_) => "listed",
         Effect::Skipped => "skipped",
+        Effect::Unchanged => "unchanged",
         Effect::Sent => "sent",
         Effect::Changed(difference) => verb(difference),
         Effect::Answered(_) => "answered",
@@ -130,6 +131,7 @@ fn step(step: &Step) -> Value {
         Effect::Unanswered => "the run ended before the reply".into(),
         Effect::Listed(count) => format!("{count} found"),
         Effect::Skipped => "nothing to do, so not sent".into(),
+        Effect::Unchanged => "sent, and it changed nothing".into(),
         Effect::Changed(difference) => format!("{}{}", verb(difference), listed(difference)),
         Effect::Answered(status) => format!("status {status}"),
         Effect::Failed(reason) => format!("failed ({reason})"),
@@ -161,6 +163,9 @@ pub(super) fn end(end: &End) -> Value {
 }
 
 pub(super) fn run(number: u64, run: &Run) -> Value {
+    // Others' changes say more than the echoes of its own.
+    let mut causes: Vec<&Cause> = run.causes.iter().collect();
+    causes.sort_by_key(|cause| matches!(cause, Cause::Echo(_) | Cause::More));
     json!({
         "number": number,
         "function": if run.is_finalize { "finalize" } else { "reconcile" },
@@ -170,7 +175,7 @@ pub(super) fn run(number: u64, run: &Run) -> Value {
         "cpuSeconds": run.cost.cpu_time.as_secs_f64(),
         "memoryBytes": run.cost.memory,
         "wrote": run.wrote(),
-        "causes": run.causes.iter().map(cause).collect::<Vec<_>>(),
+        "causes": causes.into_iter().map(cause).collect::<Vec<_>>(),
         "steps": run.steps.iter().map(step).collect::<Vec<_>>(),
         "stepsLeftOut": run.steps_left_out,
         "end": end(&run.end),

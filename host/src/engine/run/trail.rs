@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use trimtab_core::history::Effect;
 use trimtab_core::json::first_difference;
 use trimtab_core::schedule::Effects;
 use trimtab_core::text::clip;
@@ -67,6 +68,9 @@ impl Run {
     /// Notes the effect of a write, by which churn is recognised.
     pub(super) fn note_change(&self, change: Change, changed: bool) {
         if !changed {
+            if change.before.is_some() {
+                self.journal(|step| step.effect = Effect::Unchanged);
+            }
             return;
         }
         self.note_effect(&change);

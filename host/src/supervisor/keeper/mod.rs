@@ -189,7 +189,7 @@ impl Keeper {
 
     /// A standby resolves tags too, and must be ready with the digest that the leader found.
     fn leader_pinned_another(&self, before: &Object) -> bool {
-        let pin = |handler: &Object| json::at(handler.status(), "image").map(str::to_owned);
+        let pin = |handler: &Object| json::at(handler.status(), "image").and_then(json::text).map(String::from);
         let ours = || Some(self.good.as_ref()?.image.as_ref()?.to_string());
         let theirs = pin(&self.wanted.object);
         self.deployment.plan().is_none() && theirs.is_some() && theirs != pin(before) && theirs != ours()
