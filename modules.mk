@@ -2,7 +2,7 @@
 
 GUEST_TARGET := wasm32-wasip2
 GUEST_CARGO := CARGO_TARGET_DIR='$(CURDIR)/target/guests' cargo
-GUESTS := --manifest-path examples/Cargo.toml --workspace
+GUESTS := --manifest-path examples/Cargo.toml --workspace --config examples/.cargo/config.toml
 
 .PHONY: rust-modules rust-guest-target rust-guest-test rust-guest-lint
 

@@ -40,10 +40,12 @@ impl Test {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Selector(Vec<(Path, Test)>);
 
-/// In kubectl's syntax, with labels and fields in one list.
+/// In kubectl's syntax, with labels and fields in one list. `{:#}` leaves out the values of fields.
 impl std::fmt::Display for Selector {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let terms = self.0.iter().map(|(Path::Label(key) | Path::Field(key), test)| match test {
+        let terms = self.0.iter().map(|(path @ (Path::Label(key) | Path::Field(key)), test)| match test {
+            Test::In(_) if f.alternate() && matches!(path, Path::Field(_)) => format!("{key}=…"),
+            Test::NotIn(_) if f.alternate() && matches!(path, Path::Field(_)) => format!("{key}!=…"),
             Test::In(values) if values.len() == 1 => format!("{key}={}", values[0]),
             Test::NotIn(values) if values.len() == 1 => format!("{key}!={}", values[0]),
             Test::In(values) => format!("{key} in ({})", values.join(",")),
@@ -52,7 +54,8 @@ impl std::fmt::Display for Selector {
             Test::Above(bound) => format!("{key}>{bound}"),
             Test::Below(bound) => format!("{key}<{bound}"),
         });
-        f.write_str(&terms.collect::<Vec<_>>().join(","))
+        let terms = terms.collect::<Vec<_>>().join(",");
+        f.write_str(&terms)
     }
 }
 

@@ -43,6 +43,12 @@ impl Pool {
         granted
     }
 
+    /// Changes what one holder has from one amount to another. Less is always granted.
+    pub fn resize(&mut self, tenant: &Tenant, from: usize, to: usize) -> bool {
+        self.give_back(tenant, from.saturating_sub(to));
+        to <= from || self.take(tenant, to - from)
+    }
+
     pub fn give_back(&mut self, tenant: &Tenant, amount: usize) {
         let Some(held) = self.held.get_mut(tenant) else { return };
         let amount = amount.min(*held);

@@ -10,7 +10,6 @@ use serde_json::Value;
 use tokio::net::TcpListener;
 
 use super::endpoints::listen;
-use crate::cluster::callers::Callers;
 use crate::console::{Console, Guard, Identity, Peers, desk};
 use crate::engine::Engine;
 use crate::server::{self, Certificate};
@@ -100,7 +99,7 @@ impl ConsoleFlags {
 
 impl BoundConsole {
     pub fn serve(self, engine: &Arc<Engine>, directory: Option<Directory>) -> Result<()> {
-        let guard = Guard::Cluster(Box::new(Callers::new(engine.api())));
+        let guard = Guard::of_cluster(engine.api());
         let service = Console::service(engine.clone(), guard, directory.map(Peers));
         server::serve("the console", self.listener, Some(server::acceptor(self.identity, None)?), service)
     }

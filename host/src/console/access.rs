@@ -2,24 +2,44 @@
 
 use http::request::Parts;
 use http::{StatusCode, header};
+use parking_lot::Mutex;
 use serde_json::json;
 
+use crate::cluster::Api;
 use crate::cluster::callers::{Caller, Callers, Rejection};
 use crate::server;
 
 /// Each takes a review, so one question may be put to no more handlers of other namespaces than this.
 const MAX_REVIEWS: usize = 128;
 
+/// So that one caller cannot take up the reviews that all share.
+const QUESTIONS_OF_A_CALLER: usize = 8;
+
 pub enum Guard {
     /// On loopback, for whoever is at this machine.
     Desk,
-    Cluster(Box<Callers>),
+    Cluster(Box<Gatekeeper>),
+}
+
+pub struct Gatekeeper {
+    callers: Callers,
+    /// The name of each caller, once for each of its questions under way.
+    asking: Mutex<Vec<String>>,
 }
 
 /// One request's caller.
 pub(super) enum Viewer<'a> {
     AtDesk,
-    Known(&'a Callers, Caller),
+    Known(&'a Gatekeeper, Caller),
+}
+
+impl Drop for Viewer<'_> {
+    fn drop(&mut self) {
+        if let Self::Known(keeper, caller) = self {
+            let mut asking = keeper.asking.lock();
+            asking.iter().position(|name| name == caller.name()).map(|at| asking.swap_remove(at));
+        }
+    }
 }
 
 pub fn is_loopback(host: &str) -> bool {
@@ -28,6 +48,10 @@ pub fn is_loopback(host: &str) -> bool {
 }
 
 impl Guard {
+    pub fn of_cluster(api: &Api) -> Self {
+        Self::Cluster(Box::new(Gatekeeper { callers: Callers::new(api), asking: Mutex::default() }))
+    }
+
     /// With no token to ask for, a page from elsewhere must not get in: neither directly, nor by a name that it has
     /// pointed at loopback.
     pub(super) fn check_origin(&self, head: &Parts) -> Result<(), Rejection> {
@@ -47,19 +71,24 @@ impl Guard {
     }
 
     pub(super) async fn viewer(&self, head: &Parts) -> Result<Viewer<'_>, Rejection> {
-        match self {
-            Self::Desk => Ok(Viewer::AtDesk),
-            Self::Cluster(callers) => {
-                Ok(Viewer::Known(callers, callers.authenticate(server::bearer_token(&head.headers)).await?))
-            }
+        let Self::Cluster(keeper) = self else { return Ok(Viewer::AtDesk) };
+        let caller = keeper.callers.authenticate(server::bearer_token(&head.headers)).await?;
+        let mut asking = keeper.asking.lock();
+        if asking.iter().filter(|name| *name == caller.name()).count() >= QUESTIONS_OF_A_CALLER {
+            return Err((
+                StatusCode::TOO_MANY_REQUESTS,
+                format!("{} has too many questions under way; try again", caller.name()),
+            ));
         }
+        asking.push(caller.name().into());
+        Ok(Viewer::Known(keeper, caller))
     }
 }
 
 impl Viewer<'_> {
     /// An empty namespace or name stands for all.
     pub async fn may_get(&self, namespace: &str, name: &str, subresource: &str) -> Result<bool, Rejection> {
-        let Self::Known(callers, caller) = self else { return Ok(true) };
+        let Self::Known(Gatekeeper { callers, .. }, caller) = self else { return Ok(true) };
         let attributes = json!({
             "group": "trimtab.dev", "resource": "handlers", "subresource": subresource,
             "verb": "get", "namespace": namespace, "name": name,
@@ -90,17 +119,26 @@ impl Viewer<'_> {
         Some(self.name().strip_prefix("system:serviceaccount:")?.split_once(':')?.0)
     }
 
-    /// Those of `handlers` that it may see. Those in `near` or in its own namespace are asked about first.
-    pub async fn visible(&self, mut handlers: Vec<String>, near: Option<&str>) -> Result<Vec<String>, Rejection> {
+    /// Those of `handlers` that it may see, and a note if there may be more. Those in `near` or in its own namespace are asked about first.
+    pub async fn visible(
+        &self,
+        mut handlers: Vec<String>,
+        near: Option<&str>,
+    ) -> Result<(Vec<String>, Option<String>), Rejection> {
         if self.may_get("", "", "").await? {
-            return Ok(handlers);
+            return Ok((handlers, None));
         }
         let namespace_of = |handler: &str| handler.split_once('/').unwrap_or_default().0.to_owned();
         handlers.sort_by_cached_key(|handler| ![near, self.home()].contains(&Some(&namespace_of(handler))));
         let (mut visible, mut reviews) = (Vec::new(), 0);
         for siblings in handlers.chunk_by(|a, b| namespace_of(a) == namespace_of(b)) {
             if reviews >= MAX_REVIEWS {
-                break;
+                return Ok((
+                    visible,
+                    Some(
+                        "not every Handler was looked at, as each takes a review. Name a namespace or a handler".into(),
+                    ),
+                ));
             }
             let namespace = namespace_of(&siblings[0]);
             let sees_all = siblings.len() > 1 && self.may_get(&namespace, "", "").await?;
@@ -111,6 +149,6 @@ impl Viewer<'_> {
                 }
             }
         }
-        Ok(visible)
+        Ok((visible, None))
     }
 }

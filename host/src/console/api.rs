@@ -77,8 +77,9 @@ impl Console {
         let names = listed
             .filter(|(_, tenant)| namespace.as_deref().is_none_or(|asked| **tenant == *asked))
             .map(|(name, _)| name);
-        let names = viewer.visible(names.collect(), namespace.as_deref()).await?;
-        let (mut handlers, unreachable) = self.gather(head, &names, None).await;
+        let (names, cut) = viewer.visible(names.collect(), namespace.as_deref()).await?;
+        let (mut handlers, mut unreachable) = self.gather(head, &names, None).await;
+        unreachable.extend(cut);
         handlers.sort_by(|a, b| a["name"].as_str().cmp(&b["name"].as_str()));
         Ok(json_response(&json!({"handlers": handlers, "namespace": namespace, "unreachable": unreachable})))
     }
@@ -95,8 +96,9 @@ impl Console {
                 tokio::task::yield_now().await;
             }
         }
-        let names = viewer.visible(names, question.namespace.as_deref()).await?;
-        let (mut findings, unreachable) = self.gather(head, &names, Some(&question)).await;
+        let (names, cut) = viewer.visible(names, question.namespace.as_deref()).await?;
+        let (mut findings, mut unreachable) = self.gather(head, &names, Some(&question)).await;
+        unreachable.extend(cut);
         rank(&mut findings);
         Ok(json_response(&json!({"findings": findings, "unreachable": unreachable})))
     }

@@ -102,8 +102,7 @@ struct Locked {
 /// What one tenant's handlers share.
 struct Share {
     turns: Turns,
-    webhook_turns: Turns,
-    webhook_slots: Semaphore,
+    webhooks: hook::HookShare,
     describing: tokio::sync::Mutex<()>,
     loads: Arc<Semaphore>,
     /// Half of the host's each, so that one tenant's many handlers cannot use it all.
@@ -166,7 +165,7 @@ impl Engine {
             guests: guests.handle().clone(),
             describe_slots: Semaphore::new(DESCRIBE_SLOTS),
             listings: Default::default(),
-            hooks: hook::Hooks::new(threads, settings.total_webhook_memory),
+            hooks: hook::Hooks::new(threads, &settings),
             past: Arc::new(past::Totals::new(&settings)),
             shares: Mutex::default(),
             memory: Mutex::new(Pool::new(settings.total_memory)),
@@ -280,8 +279,7 @@ impl Engine {
             let (requests, lines) = (self.settings.total_api_rate / 2, self.settings.total_log_rate / 2);
             let share = Arc::new(Share {
                 turns: self.sandbox.turns(),
-                webhook_turns: self.sandbox.webhook_turns(),
-                webhook_slots: Semaphore::new(hook::SLOTS_OF_A_TENANT),
+                webhooks: hook::HookShare::new(self.sandbox.webhook_turns(), requests),
                 describing: Default::default(),
                 loads: Arc::new(Semaphore::new(LOADS_OF_A_TENANT)),
                 api_rate: Mutex::new(Rate::new(requests, requests)),

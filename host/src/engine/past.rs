@@ -77,14 +77,17 @@ impl Past {
     fn keep_recording(&self, new: Recorded) {
         let (mut held, mut pool) = (self.recordings.lock(), self.totals.recordings.lock());
         let is_same_key = |other: &Recorded| (&other.controller, &other.name) == (&new.controller, &new.name);
+        let (charged, size): (usize, _) = (held.iter().map(|held| held.file.len()).sum(), new.file.len());
+        let mut bytes = charged;
         if held.iter().filter(|other| is_same_key(other)).count() >= RECORDINGS_OF_A_KEY {
-            let oldest = held.iter().position(is_same_key).and_then(|at| held.remove(at));
-            pool.give_back(&self.tenant, oldest.map_or(0, |oldest| oldest.file.len()));
+            bytes -=
+                held.iter().position(is_same_key).and_then(|at| held.remove(at)).map_or(0, |oldest| oldest.file.len());
         }
-        let (mut bytes, size): (usize, _) = (held.iter().map(|held| held.file.len()).sum(), new.file.len());
-        while held.len() >= MAX_RECORDINGS || bytes + size > RECORDING_BYTES || !pool.take(&self.tenant, size) {
-            let Some(oldest) = held.pop_front() else { return };
-            pool.give_back(&self.tenant, oldest.file.len());
+        while held.len() >= MAX_RECORDINGS
+            || bytes + size > RECORDING_BYTES
+            || !pool.resize(&self.tenant, charged, bytes + size)
+        {
+            let Some(oldest) = held.pop_front() else { return pool.give_back(&self.tenant, charged) };
             bytes -= oldest.file.len();
         }
         held.push_back(new);
@@ -93,7 +96,7 @@ impl Past {
 
 impl Drop for Past {
     fn drop(&mut self) {
-        self.totals.history.lock().give_back(&self.tenant, self.history.get_mut().bytes());
+        self.totals.history.lock().give_back(&self.tenant, self.history.get_mut().charge());
         let bytes = self.recording_bytes();
         self.totals.recordings.lock().give_back(&self.tenant, bytes);
     }

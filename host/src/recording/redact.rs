@@ -48,6 +48,20 @@ fn strings(value: &mut Value, visit: &mut impl FnMut(&mut String)) {
     }
 }
 
+fn keys(value: &mut Value, visit: &mut impl FnMut(&mut String)) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| keys(item, visit)),
+        Value::Object(fields) => {
+            for (mut key, mut field) in std::mem::take(fields) {
+                visit(&mut key);
+                keys(&mut field, visit);
+                fields.insert(key, field);
+            }
+        }
+        _ => {}
+    }
+}
+
 impl Found {
     fn note(&mut self, value: String) {
         self.count += 1;
@@ -244,6 +258,7 @@ fn scrub_copies(recording: &mut Recording, copies: &[&String]) {
                 .map(|at| (at, value.pointer(at).cloned()));
             let mut changed = false;
             strings(value, &mut |leaf| changed |= plain(leaf, shortest));
+            keys(value, &mut |key| changed |= plain(key, SHORTEST_COPY_IN_INPUT));
             for (at, was) in kept {
                 value.pointer_mut(at).into_iter().zip(was).for_each(|(field, was)| *field = was);
             }
@@ -261,13 +276,14 @@ fn scrub_copies(recording: &mut Recording, copies: &[&String]) {
             SHORTEST_COPY
         };
         for (name, argument) in call.as_object_mut().into_iter().flatten() {
-            if !matches!(name.as_str(), "function" | "method" | "target" | "options") {
+            if !matches!(name.as_str(), "function" | "method" | "target") {
                 strings(argument, &mut |text| scrub(text, shortest));
             }
         }
         objects_of(reply).into_iter().for_each(|text| scrub(text, shortest));
     }
-    if let Ending::Failed { message, .. } | Ending::Fault { message, .. } = &mut recording.result {
+    if let Ending::Failed { reason, message, .. } | Ending::Fault { reason, message } = &mut recording.result {
+        plain(reason, SHORTEST_COPY_IN_INPUT);
         plain(message, SHORTEST_COPY);
     }
 }

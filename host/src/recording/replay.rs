@@ -81,7 +81,7 @@ pub async fn replay(recording: Arc<Recording>, module: &Module, turns: &Turns) -
         (
             Ending::Failed { reason, message, retry },
             Some(Ending::Failed { reason: now, message: said, retry: asked }),
-        ) => reason == now && retry == asked && text_matches(message, said),
+        ) => text_matches(reason, now) && retry == asked && text_matches(message, said),
         (Ending::Fault { reason, message }, Some(Ending::Fault { reason: now, message: said })) => {
             reason == now && text_matches(message, said)
         }

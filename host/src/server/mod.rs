@@ -12,14 +12,15 @@ use futures::future::BoxFuture;
 use http::{HeaderValue, StatusCode, header};
 use http_body_util::Full;
 use hyper_util::rt::{TokioIo, TokioTimer};
+use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpListener;
-use tokio::sync::Semaphore;
 use tokio_rustls::TlsAcceptor;
+use trimtab_core::{Pool, Tenant};
 
 pub use tls::{Certificate, acceptor, read_roots};
 
-const MAX_CONNECTIONS: usize = 1024;
+const MAX_CONNECTIONS: usize = 2048;
 /// For a handshake, and for the head of a connection's first request.
 const PATIENCE: Duration = Duration::from_secs(10);
 /// Longer than Go's clients keep an idle connection, so that none is closed under a request.
@@ -85,14 +86,31 @@ pub fn serve(what: &str, listener: TcpListener, tls: Option<TlsAcceptor>, servic
     Ok(())
 }
 
+struct Place(Arc<Mutex<Pool>>, Tenant);
+
+impl Place {
+    fn take(room: &Arc<Mutex<Pool>>, peer: Tenant) -> Option<Self> {
+        let mut pool = room.lock();
+        (pool.has_slot(&peer) && pool.take(&peer, 1)).then(|| Self(room.clone(), peer))
+    }
+}
+
+impl Drop for Place {
+    fn drop(&mut self) {
+        self.0.lock().give_back(&self.1, 1);
+    }
+}
+
 async fn accept(listener: TcpListener, tls: Option<TlsAcceptor>, service: Service) {
-    let room = Arc::new(Semaphore::new(MAX_CONNECTIONS));
-    while let Ok(permit) = room.clone().acquire_owned().await {
-        let Ok((socket, _)) = listener.accept().await else {
+    // Shared by address as a total is by tenants, so that no one peer can shut the others out.
+    let room = Arc::new(Mutex::new(Pool::new(MAX_CONNECTIONS)));
+    loop {
+        let Ok((socket, peer)) = listener.accept().await else {
             // Out of file descriptors, most likely.
             tokio::time::sleep(Duration::from_millis(100)).await;
             continue;
         };
+        let Some(place) = Place::take(&room, peer.ip().to_string().into()) else { continue };
         let (tls, service) = (tls.clone(), service.clone());
         tokio::spawn(async move {
             let _ = socket.set_nodelay(true);
@@ -104,7 +122,7 @@ async fn accept(listener: TcpListener, tls: Option<TlsAcceptor>, service: Servic
                     }
                 }
             }
-            drop(permit);
+            drop(place);
         });
     }
 }

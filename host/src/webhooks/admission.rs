@@ -12,6 +12,8 @@ use trimtab_core::{Error, Name, Result, json};
 use super::{bad_request, patch};
 use crate::engine::Invocation;
 
+/// The API server takes 3 MiB.
+const MAX_OBJECT_BYTES: usize = 4 << 20;
 const MAX_VIOLATIONS: usize = 100;
 const MAX_WARNINGS: usize = 32;
 const MAX_TEXT_BYTES: usize = 1024;
@@ -114,18 +116,12 @@ pub async fn review(invocation: &mut Invocation, webhook: &Webhook, request: &st
     if let Some((before, after)) =
         judgement.change.filter(|(before, after)| before.as_deref().unwrap_or(original) != after)
     {
-        let texts = [original, original, before.as_deref().unwrap_or_default(), &after];
-        invocation.reserve(texts.iter().map(|text| json::tree_size(text.as_bytes())).sum())?;
-        let parse = |text: &str| match serde_json::from_str::<Value>(text) {
-            Ok(object) if object.is_object() => Ok(object),
-            _ => Err(Error::invalid("mutate must give the object, as a JSON object")),
-        };
-        let (original, after) = (parse(original)?, parse(&after)?);
-        let wanted = match before {
-            Some(before) => patch::carry_over(&original, &parse(&before)?, &after),
-            None => after,
-        };
-        decision.patch = json_patch::diff(&original, &wanted);
+        let texts = [original, original, before.as_deref().unwrap_or_default(), &after, &after];
+        if texts[2].len().max(after.len()) > MAX_OBJECT_BYTES {
+            return Err(Error::invalid(format!("mutate gave an object of more than {} MiB", MAX_OBJECT_BYTES >> 20)));
+        }
+        let (size, original) = (texts.iter().map(|text| json::tree_size(text.as_bytes())).sum(), original.to_owned());
+        decision.patch = invocation.compute(size, move || patch::of(&original, before.as_deref(), &after)).await??;
     }
     Ok(decision)
 }
@@ -147,7 +143,7 @@ pub(super) async fn answer(invocation: &mut Invocation, webhook: &Webhook, body:
             json!({"status": "Failure", "code": 422, "reason": "Invalid", "message": message, "details": details});
     } else if !decision.patch.is_empty() {
         (response["patchType"], response["patch"]) =
-            ("JSONPatch".into(), STANDARD.encode(json!(decision.patch).to_string()).into());
+            ("JSONPatch".into(), STANDARD.encode(decision.patch.to_string()).into());
     }
     Ok(json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}).to_string())
 }

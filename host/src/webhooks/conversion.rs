@@ -74,18 +74,21 @@ pub async fn convert(invocation: &mut Invocation, object: &str, api_version: &st
     Ok(join(&members))
 }
 
-/// A converter that takes a partial object gets it as it is. One that cannot gets a second try, with stand-ins.
+/// A converter that takes a partial object gets it as it is. One that cannot gets it with stand-ins.
 async fn attempt(invocation: &Invocation, object: &str, api_version: &str, name: &Name) -> Result<String> {
     let failure = match invocation.convert(object, api_version, name.clone()).await {
         Ok(converted) => return Ok(converted),
         Err(failure) => failure,
     };
-    let mut room = invocation.sibling();
-    room.reserve(json::tree_size(object.as_bytes()))?;
-    match partial::complete(object, invocation.served().converted_crds()) {
-        Some(whole) => invocation.convert(&whole, api_version, name.clone()).await.map_err(Failure::report),
-        None => Err(failure.report()),
-    }
+    let (served, object, size) = (invocation.served().clone(), object.to_owned(), json::tree_size(object.as_bytes()));
+    let complete = move || partial::complete(&object, served.converted_crds());
+    let Some([first, second]) = invocation.compute(2 * size + partial::MAX_WORK, complete).await? else {
+        return Err(failure.report());
+    };
+    let first = invocation.convert(&first, api_version, name.clone()).await.map_err(Failure::report)?;
+    let second = invocation.convert(&second, api_version, name.clone()).await.map_err(Failure::report)?;
+    let size = json::tree_size(first.as_bytes()) + json::tree_size(second.as_bytes());
+    invocation.compute(size, move || partial::common(&first, &second)).await?.ok_or_else(|| failure.report())
 }
 
 fn join(members: &json::Members<'_>) -> String {

@@ -4,10 +4,48 @@
 
 use std::collections::{HashMap, VecDeque};
 
+use json_patch::jsonptr::PointerBuf;
+use json_patch::{AddOperation, Patch, PatchOperation, RemoveOperation};
 use serde_json::{Map, Value};
+use trimtab_core::{Error, Result};
+
+/// Each operation repeats its whole path, so a patch could be far larger than its object.
+const MAX_PATH_BYTES: usize = 8 << 20;
+
+/// The JSON patch for `original`. `before` is absent if the module has no types.
+pub fn of(original: &str, before: Option<&str>, after: &str) -> Result<Patch> {
+    let parse = |text: &str| match serde_json::from_str::<Value>(text) {
+        Ok(object) if object.is_object() => Ok(object),
+        _ => Err(Error::invalid("mutate must give the object, as a JSON object")),
+    };
+    let (original, after) = (parse(original)?, parse(after)?);
+    let wanted = match before {
+        Some(before) => carry_over(&original, &parse(before)?, &after),
+        None => after,
+    };
+    if path_bytes(&original, 0) + path_bytes(&wanted, 0) <= MAX_PATH_BYTES {
+        return Ok(json_patch::diff(&original, &wanted));
+    }
+    let fields = |object: &Value| object.as_object().cloned().unwrap_or_default();
+    let path = |key: &str| PointerBuf::from_tokens([key]);
+    let set = fields(&wanted).into_iter().filter(|(key, value)| original.get(key) != Some(value));
+    let set = set.map(|(key, value)| PatchOperation::Add(AddOperation { path: path(&key), value }));
+    let removed = original.as_object().into_iter().flat_map(Map::keys).filter(|key| wanted.get(key).is_none());
+    Ok(Patch(set.chain(removed.map(|key| PatchOperation::Remove(RemoveOperation { path: path(key) }))).collect()))
+}
+
+/// What an operation for each value inside would take.
+fn path_bytes(value: &Value, prefix: usize) -> usize {
+    let inside = match value {
+        Value::Array(items) => items.iter().map(|item| path_bytes(item, prefix + 8)).sum(),
+        Value::Object(fields) => fields.iter().map(|(key, field)| path_bytes(field, prefix + key.len() + 1)).sum(),
+        _ => 0,
+    };
+    prefix + 64 + inside
+}
 
 /// `before` is `original` as the module's types hold it, and `after` is that with the module's changes.
-pub fn carry_over(original: &Value, before: &Value, after: &Value) -> Value {
+fn carry_over(original: &Value, before: &Value, after: &Value) -> Value {
     match (original, before, after) {
         _ if before == after => original.clone(),
         (Value::Array(original), Value::Array(before), Value::Array(after)) if original.len() == before.len() => {
@@ -19,7 +57,8 @@ pub fn carry_over(original: &Value, before: &Value, after: &Value) -> Value {
         }
         (_, _, Value::Object(after)) => {
             let mut result = original.as_object().cloned().unwrap_or_default();
-            for key in after.keys().chain(before.as_object().into_iter().flat_map(Map::keys)) {
+            let removed = before.as_object().into_iter().flat_map(Map::keys).filter(|key| !after.contains_key(*key));
+            for key in after.keys().chain(removed) {
                 match after.get(key).unwrap_or(&Value::Null) {
                     new if *new == before[key] => {}
                     // A type writes null for a field that is not set.
@@ -85,6 +124,18 @@ mod tests {
             {"name": "sidecar"}, {"name": "a", "new": 1}, {"name": "b", "image": "x", "new": 2}, {"port": 2, "new": 3}, {"name": "d"},
         ]);
         assert_eq!(carry_over(&original, &before, &after), wanted);
+    }
+
+    #[test]
+    fn neither_depth_nor_long_paths_multiply_the_work() {
+        let deep = |leaf: u8| format!("{}{leaf}{}", r#"{"a":"#.repeat(100), "}".repeat(100));
+        assert_eq!(of(&deep(0), Some(&deep(0)), &deep(1)).unwrap().len(), 1);
+
+        let wide = |items: usize, gone: &str| json!({"spec": {"k".repeat(100_000): vec![0; items]}, gone: 1});
+        let (mut original, after) = (wide(0, "old"), wide(1000, "new"));
+        let patch = of(&original.to_string(), None, &after.to_string()).unwrap();
+        json_patch::patch(&mut original, &patch).unwrap();
+        assert_eq!((patch.len(), original), (3, after));
     }
 
     fn tree(rng: &mut fastrand::Rng, depth: u8) -> Value {

@@ -57,4 +57,9 @@ fn dev_serves_defaults_refusals_warnings_and_a_second_version() {
     }
     kubectl(&["wait", "--for=condition=Ready", "--timeout=120s", BETA, "--all"], &Value::Null).success();
     assert_eq!(host.logged("webhook failed"), [Value::Null; 0]);
+
+    // No stand-in for a required field gets stored by way of the mutation of another version.
+    let hollow = database("v1beta1", "hollow", json!({}));
+    assert_contains(&kubectl(&["create", "-f-"], &hollow).failure(), &["engine"]);
+    assert_contains(&patch(BETA, json!({"replicas": null, "version": null})).failure(), &["replicas"]);
 }

@@ -12,7 +12,7 @@ fn it_tells_what_woke_a_primary_what_the_run_did_and_what_comes_next() {
     let script = json!([
         probe::get_config_map("source"),
         probe::get_config_map("missing"),
-        {"op": "list", "apiVersion": "v1", "kind": "ConfigMap", "options": {"labels": "tier=gold"}},
+        {"op": "list", "apiVersion": "v1", "kind": "ConfigMap", "options": {"labels": "tier=gold", "fields": "data.colour=value-red"}},
         probe::apply_config_map("copy", json!({"copied": "${/results/0/ok/data/colour}"})),
         {"op": "requeue-after", "ms": 3_600_000},
     ]);
@@ -34,7 +34,7 @@ fn it_tells_what_woke_a_primary_what_the_run_did_and_what_comes_next() {
             &format!("Widget {} is reconciled by controller main of handler probe", name("w")),
             &format!("ConfigMap {} changed (data.colour)", name("source")),
             &format!("get ConfigMap {}: absent", name("missing")),
-            &format!("list configmaps in {} with tier=gold: 0 found", ns.name()),
+            &format!("list configmaps in {} with tier=gold,data.colour=…: 0 found", ns.name()),
             &format!("apply ConfigMap {}: changed (data.copied)", name("copy")),
             "succeeded, and asked to run again in 1h",
             "for the timer that its last run set",

@@ -64,7 +64,7 @@ fn secrets_and_their_copies_are_left_out_unless_asked_for_and_replay_says_when_t
     let get = json!({"op": "get", "apiVersion": "v1", "kind": "Secret", "name": "key"});
     let copying = json!([
         get,
-        {"op": "list", "apiVersion": "v1", "kind": "Secret"},
+        {"op": "list", "apiVersion": "v1", "kind": "Secret", "options": {"fields": "data.password=${/results/0/ok/data/password}"}},
         {"op": "post", "apiVersion": "v1", "kind": "ServiceAccount", "name": "robot", "subresource": "token", "body": {"spec": {}}},
         probe::apply_config_map("careless", json!({"url": "db://me:${/results/0/ok/data/password}@host"})),
         {"op": "fail", "reason": "Odd", "message": "got ${/results/0/ok/data/password}", "retry": "on-change"},

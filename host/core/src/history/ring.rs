@@ -1,6 +1,6 @@
 //! One handler's latest runs.
 //!
-//! Invariant: it never weighs more than its bound, and all of its weight is charged to its tenant.
+//! Invariant: it never weighs more than its bound, and all but a little of its weight is charged to its tenant.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::Arc;
@@ -10,6 +10,8 @@ use crate::{Name, Pool, Tenant};
 
 /// So that one busy object does not push out all the others.
 const RUNS_OF_A_KEY: usize = 50;
+/// Not charged, so that a handler keeps its last few runs however full the total is.
+const FREE_BYTES: usize = 16 << 10;
 
 #[derive(Default)]
 pub struct History {
@@ -38,15 +40,21 @@ impl History {
         if weight > most {
             return self.total;
         }
+        let charged = self.charge();
         if let Some(numbers) = self.by_key.get(&key).filter(|numbers| numbers.len() >= RUNS_OF_A_KEY) {
             // The last run that wrote explains the object as it is, so it stays.
             let wrote = |number: &u64| self.runs[number].0.wrote();
             let keeps_oldest = wrote(&numbers[0]) && !run.wrote() && !numbers.iter().skip(1).any(wrote);
-            pool.give_back(tenant, self.remove(numbers[usize::from(keeps_oldest)]));
+            self.remove(numbers[usize::from(keeps_oldest)]);
         }
-        while self.bytes + weight > most || !pool.take(tenant, weight) {
-            let Some(&oldest) = self.runs.keys().next() else { return self.total };
-            pool.give_back(tenant, self.remove(oldest));
+        while self.bytes + weight > most
+            || !pool.resize(tenant, charged, (self.bytes + weight).saturating_sub(FREE_BYTES))
+        {
+            let Some(&oldest) = self.runs.keys().next() else {
+                pool.give_back(tenant, charged);
+                return self.total;
+            };
+            self.remove(oldest);
         }
         self.bytes += weight;
         self.by_key.entry(key).or_default().push_back(self.total);
@@ -54,8 +62,9 @@ impl History {
         self.total
     }
 
-    pub fn bytes(&self) -> usize {
-        self.bytes
+    /// What it holds of its tenant's share.
+    pub fn charge(&self) -> usize {
+        self.bytes.saturating_sub(FREE_BYTES)
     }
 
     /// The latest first, each with its number.
@@ -76,8 +85,8 @@ impl History {
             .filter_map(|numbers| Some((*numbers.back()?, &self.runs[numbers.back()?].0, numbers.len())))
     }
 
-    fn remove(&mut self, number: u64) -> usize {
-        let Some((run, weight)) = self.runs.remove(&number) else { return 0 };
+    fn remove(&mut self, number: u64) {
+        let Some((run, weight)) = self.runs.remove(&number) else { return };
         let key = (run.controller.clone(), run.name.clone());
         if let Some(numbers) = self.by_key.get_mut(&key) {
             numbers.iter().position(|held| *held == number).map(|at| numbers.remove(at));
@@ -86,7 +95,6 @@ impl History {
             }
         }
         self.bytes -= weight;
-        weight
     }
 }
 
@@ -122,11 +130,20 @@ mod tests {
             for _ in 0..400 {
                 let run = run(&rng.u8(..4).to_string(), vec![Effect::Found; rng.usize(..20)]);
                 history.push(run, most, &mut pool, &"tenant".into());
-                assert!(history.bytes() <= most && pool.used() == history.bytes());
+                assert!(history.bytes <= most && pool.used() == history.charge());
             }
-            assert_eq!(history.runs().map(|(_, run)| run.weight()).sum::<usize>(), history.bytes());
+            assert_eq!(history.runs().map(|(_, run)| run.weight()).sum::<usize>(), history.bytes);
             assert_eq!(history.last_runs().map(|(.., kept)| kept).sum::<usize>(), history.runs().count());
         });
+    }
+
+    #[test]
+    fn when_others_have_filled_the_total_it_keeps_its_size_and_its_latest_runs() {
+        let (mut history, mut pool, tenant) = (History::default(), Pool::new(1 << 20), "tenant".into());
+        (0..200).for_each(|name| _ = history.push(run(&name.to_string(), Vec::new()), 1 << 20, &mut pool, &tenant));
+        assert!(pool.take(&"other".into(), (1 << 20) - pool.used()));
+        let last = history.push(run("new", Vec::new()), 1 << 20, &mut pool, &tenant);
+        assert_eq!((history.runs().next().unwrap().0, history.runs().count()), (last, 200));
     }
 
     #[test]

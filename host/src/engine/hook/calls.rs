@@ -111,13 +111,19 @@ impl Calls {
     }
 
     async fn throttle(&self) -> Result<()> {
-        let Invocation { served, deadline, .. } = &self.invocation;
-        let (Some(rate), now) = (&served.api_rate, Instant::now()) else { return Ok(()) };
-        let wait = rate.lock().reserve(deadline.saturating_duration_since(now) / 2, now);
-        let wait = wait
-            .ok_or_else(|| Error::limit("its reads are over the Handler's rate. Read less, or raise limits.apiRate"))?;
-        if !wait.is_zero() {
-            tokio::time::sleep(wait).await;
+        let Invocation { engine, served, deadline, .. } = &self.invocation;
+        let totals =
+            [&served.share.webhooks.api_rate, &engine.hooks.api_rate].map(|rate| (rate, "--max-total-api-rate"));
+        for (rate, setting) in
+            served.api_rate.iter().map(|rate| (rate, "limits.apiRate")).chain(totals).collect::<Vec<_>>()
+        {
+            let now = Instant::now();
+            let wait = rate.lock().reserve(deadline.saturating_duration_since(now) / 2, now);
+            let wait = wait
+                .ok_or_else(|| Error::limit(format!("its reads would wait too long. Read less, or raise {setting}")))?;
+            if !wait.is_zero() {
+                tokio::time::sleep(wait).await;
+            }
         }
         Ok(())
     }

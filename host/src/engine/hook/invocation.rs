@@ -13,6 +13,8 @@ use super::calls::Calls;
 use super::{SLOTS, SLOTS_OF_A_TENANT, Served};
 use crate::engine::Engine;
 
+const LARGE_WORK: usize = 1 << 20;
+
 pub struct Invocation {
     pub(super) engine: Arc<Engine>,
     pub(super) served: Arc<Served>,
@@ -45,9 +47,25 @@ impl Invocation {
         Ok(())
     }
 
+    /// Does the host's own work on a guest's answer, in so many bytes of memory. Nothing interrupts such work, so if it
+    /// is large it gets a thread of its own.
+    pub async fn compute<T: Send + 'static>(
+        &self,
+        bytes: usize,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T> {
+        let mut room = self.sibling();
+        room.reserve(bytes)?;
+        if bytes < LARGE_WORK {
+            return Ok(work());
+        }
+        let done = tokio::task::spawn_blocking(move || (work(), drop(room)).0).await;
+        done.map_err(|error| Error::unavailable(error.to_string()))
+    }
+
     /// `request` is an AdmissionRequest about `object`.
     pub async fn admit(&self, webhook: &Webhook, request: &str, object: Name) -> Result<Judgement> {
-        let (program, turns) = (&self.served.plan.program, &self.served.share.webhook_turns);
+        let (program, turns) = (&self.served.plan.program, &self.served.share.webhooks.turns);
         let arguments = (webhook.name.as_str(), request, program.config.as_str());
         let calls = Calls::new(self, webhook.webhook_type.function(), &webhook.name, object);
         self.enter(calls, async |host, limits| match webhook.webhook_type {
@@ -59,7 +77,7 @@ impl Invocation {
     }
 
     pub async fn convert(&self, object: &str, api_version: &str, name: Name) -> Result<String, Failure> {
-        let (program, turns) = (&self.served.plan.program, &self.served.share.webhook_turns);
+        let (program, turns) = (&self.served.plan.program, &self.served.share.webhooks.turns);
         let arguments = (object, api_version, program.config.as_str());
         let calls = Calls::new(self, "convert", "convert", name);
         self.enter(calls, async |host, limits| program.module.convert(arguments, host, limits, turns).await).await
@@ -71,8 +89,15 @@ impl Invocation {
         call: impl AsyncFnOnce(Arc<Calls>, Limits) -> Answer<T>,
     ) -> Result<T, Failure> {
         let calls = Arc::new(calls);
-        let slots =
-            async { (self.served.share.webhook_slots.acquire().await, self.engine.hooks.slots.acquire().await) };
+        let (own, all) = (&self.served.share.webhooks.slots, &self.engine.hooks.slots);
+        let take = async |pool: usize| (own[pool].acquire().await, all[pool].acquire().await);
+        let slots = async {
+            tokio::select! {
+                biased;
+                slots = take(0) => slots,
+                slots = take(1) => slots,
+            }
+        };
         let Ok(_slots) = tokio::time::timeout_at(self.deadline.into(), slots).await else {
             let why = format!(
                 "no slot came free in time: a tenant may run {SLOTS_OF_A_TENANT} webhooks at once, and all {SLOTS}"

@@ -14,28 +14,55 @@ use tokio::sync::Semaphore;
 use trimtab_core::access::{Gate, Scope};
 use trimtab_core::descriptor::{Descriptor, WebhookType};
 use trimtab_core::{Pool, Rate, Tenant};
-use trimtab_sandbox::{Export, Module};
+use trimtab_sandbox::{Export, Module, Turns};
 
 use super::problems::Problems;
-use super::{Engine, Plan, Share};
+use super::{Engine, Plan, Settings, Share};
 use crate::cluster::Api;
 use crate::telemetry::metrics::WebhookSeries;
 pub use invocation::{Failure, Invocation};
 
 pub(super) const SLOTS: usize = 128;
-pub(super) const SLOTS_OF_A_TENANT: usize = 16;
+const SLOTS_OF_A_TENANT: usize = 16;
+/// A tenant may hold one of these, so that a few slow tenants cannot take every slot.
+const RESERVED_SLOTS: usize = 32;
 
 pub(super) struct Hooks {
     threads: usize,
     /// Made when it is first needed. It lives as long as the process.
     runtime: OnceLock<std::io::Result<&'static Runtime>>,
-    slots: Semaphore,
+    /// The common ones, and the reserved ones.
+    slots: [Semaphore; 2],
     memory: Mutex<Pool>,
+    api_rate: Mutex<Rate>,
+}
+
+/// One tenant's part of each.
+pub(super) struct HookShare {
+    turns: Turns,
+    slots: [Semaphore; 2],
+    api_rate: Mutex<Rate>,
+}
+
+impl HookShare {
+    pub fn new(turns: Turns, requests: u32) -> Self {
+        Self {
+            turns,
+            slots: [SLOTS_OF_A_TENANT - 1, 1].map(Semaphore::new),
+            api_rate: Mutex::new(Rate::new(requests, requests)),
+        }
+    }
 }
 
 impl Hooks {
-    pub fn new(threads: usize, memory: usize) -> Self {
-        Self { threads, runtime: OnceLock::new(), slots: Semaphore::new(SLOTS), memory: Mutex::new(Pool::new(memory)) }
+    pub fn new(threads: usize, settings: &Settings) -> Self {
+        Self {
+            threads,
+            runtime: OnceLock::new(),
+            slots: [SLOTS - RESERVED_SLOTS, RESERVED_SLOTS].map(Semaphore::new),
+            memory: Mutex::new(Pool::new(settings.total_webhook_memory)),
+            api_rate: Mutex::new(Rate::new(settings.total_api_rate, settings.total_api_rate)),
+        }
     }
 }
 

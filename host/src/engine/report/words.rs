@@ -207,7 +207,7 @@ pub(super) fn subscription((resource, interest): &(Arc<Resource>, Interest)) -> 
         Interest::Object(name) => (name.clone(), format!("{} {name}", resource.kind)),
         Interest::List(query) => {
             let of_children = query.selector.anchor().is_some_and(|(path, _)| *path == Path::Label(OWNER_LABEL.into()));
-            let selector = if of_children { String::new() } else { query.selector.to_string() };
+            let selector = if of_children { String::new() } else { format!("{:#}", query.selector) };
             let (namespace, selector) = (query.namespace.as_deref(), trimtab_core::text::clip(&selector, 200));
             (Name::new(namespace.unwrap_or_default(), ""), collection(resource, namespace, &selector, of_children))
         }

@@ -78,10 +78,6 @@ impl Run {
         let namespace =
             self.namespace_for(&resource, options.namespace.as_deref()).ok().flatten().filter(|_| !anywhere);
         self.note_subject(&resource, &Name::new(namespace.unwrap_or_default(), ""));
-        self.journal(|step| {
-            let selector = [options.labels.trim(), options.fields.trim()].join(",");
-            (step.detail, step.is_child) = (clip(selector.trim_matches(','), 200).into(), options.children);
-        });
         Ok(self.read_list(&resource, options).await?.iter().map(|object| object.json().into()).collect())
     }
 
@@ -90,6 +86,9 @@ impl Run {
         let (mut selector, mut labels) =
             (Selector::parse(&options.labels, &options.fields)?, options.labels.trim().to_owned());
         check_selector(&selector, read)?;
+        self.journal(|step| {
+            (step.detail, step.is_child) = (clip(&format!("{selector:#}"), 200).into(), options.children)
+        });
         let owner = options.children.then(|| self.owner(&primary));
         if let Some(label) = owner.as_ref().map(|owner| owner.label()) {
             selector = selector.anchored(Path::Label(OWNER_LABEL.into()), &label);

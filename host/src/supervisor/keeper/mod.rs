@@ -37,6 +37,10 @@ use pacing::Pacing;
 /// A load that ends sooner never shows as `Loading`.
 const LOADING_GRACE: Duration = Duration::from_secs(1);
 
+fn is_outage(error: &Error) -> bool {
+    [reason::UNAVAILABLE, REGISTRY_UNAVAILABLE, REGISTRY_TIMEOUT, REGISTRY_RATE_LIMITED].iter().any(|it| error.is(it))
+}
+
 #[derive(Clone)]
 pub struct Wanted {
     pub object: Arc<Object>,
@@ -126,7 +130,8 @@ impl Keeper {
             keeper.inject();
             let grace = keeper.changed_at + LOADING_GRACE;
             let in_grace = Instant::now() < grace;
-            let (report, standing) = keeper.report();
+            let standing = keeper.standing();
+            let report = keeper.report(&standing);
             listing.set(standing);
             if let Some(duty) =
                 keeper.duty.as_ref().filter(|_| !(in_grace && matches!(report.readiness, Readiness::Loading)))
@@ -135,7 +140,10 @@ impl Keeper {
             }
             tokio::select! {
                 update = updates.changed() => match update {
-                    Ok(()) => keeper.update(updates.borrow_and_update().clone()),
+                    Ok(()) => {
+                        keeper.update(updates.borrow_and_update().clone());
+                        listing.set(keeper.standing());
+                    }
                     Err(_) => break,
                 },
                 attempt = async { keeper.loading.as_mut()?.await.ok() }, if keeper.loading.is_some() => keeper.loaded(attempt),
@@ -166,6 +174,8 @@ impl Keeper {
         }
         let parsed = self.parse().ok();
         let is_distrusted = |((.., trust), good): (&(_, _, Trust), &Good)| trust.unmet(&good.signers).is_some();
+        // Its signers are not known any more, so it cannot outlast a change of the spec.
+        self.outdated.take_if(|_| generation(&old.object) != generation(&self.wanted.object));
         if old.object.uid() != self.wanted.object.uid()
             || parsed.as_ref().zip(self.good.as_ref()).is_some_and(is_distrusted)
         {
@@ -177,6 +187,9 @@ impl Keeper {
         (self.attempt, self.loading, self.failures) = (None, None, 0);
         (self.changed_at, self.next_check) = (Instant::now(), Instant::now());
         // At once, and not after `check`'s requests, which could be slow. Only another account must wait for them.
+        if let (Some((_, wanted, _)), Ok(access)) = (&parsed, &mut self.access) {
+            access.scope = wanted.scope.clone();
+        }
         let running = self.deployment.plan().map(|plan| &plan.access).filter(|_| self.good.is_some());
         match parsed.zip(running) {
             Some(((_, access, _), running)) if access.account == running.account => {
@@ -264,15 +277,14 @@ impl Keeper {
     }
 
     fn loaded(&mut self, attempt: Option<Attempt>) {
-        (self.loading, self.outdated) = (None, None);
+        self.loading = None;
         let Some(mut attempt) = attempt else { return self.retry_soon() };
         if let Some(good) = attempt.good.take() {
-            self.good = Some(good);
+            (self.good, self.outdated) = (Some(good), None);
         }
         // A passing outage, met while looking for a change, says nothing about the module that runs.
         let was_fine = self.attempt.as_ref().is_some_and(|last| last.trouble.is_none());
-        let outages = [reason::UNAVAILABLE, REGISTRY_UNAVAILABLE, REGISTRY_TIMEOUT, REGISTRY_RATE_LIMITED];
-        let outage = attempt.trouble.as_ref().filter(|trouble| was_fine && outages.contains(&trouble.reason.as_str()));
+        let outage = attempt.trouble.as_ref().filter(|trouble| was_fine && is_outage(trouble));
         self.pacing = std::mem::take(&mut attempt.pacing);
         if !attempt.unchanged || !self.pacing.is_failing() {
             self.recheck_problem = outage.filter(|outage| !outage.is(reason::UNAVAILABLE)).cloned();
