@@ -6,6 +6,7 @@ mod bad_files;
 mod bad_guests;
 #[path = "../conformance/mod.rs"]
 mod conformance;
+mod connections;
 mod control_plane;
 mod database;
 mod deploy;

@@ -24,6 +24,10 @@ impl Pool {
         self.used
     }
 
+    pub fn is_full(&self) -> bool {
+        self.used == self.capacity
+    }
+
     pub fn has_room(&self, tenant: &Tenant, amount: usize) -> bool {
         self.held.get(tenant).unwrap_or(&0).saturating_add(amount) <= self.capacity - self.used
     }

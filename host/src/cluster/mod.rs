@@ -7,6 +7,7 @@ mod discovery;
 mod errors;
 pub mod events;
 pub mod lease;
+mod multiplex;
 pub mod offline;
 mod pace;
 pub mod review;
@@ -16,6 +17,7 @@ pub mod watch;
 pub use api::{Account, Api, Reply};
 pub use discovery::Discovery;
 pub use errors::ApiError;
+pub use pace::next_poll;
 pub use transport::{Connection, connect};
 
 /// The time now, as Kubernetes writes a `Time`.

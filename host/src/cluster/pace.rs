@@ -5,17 +5,28 @@
 
 use std::collections::HashMap;
 use std::pin::pin;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, LazyLock, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
+use tokio::time::Instant;
 
 const AT_ONCE: usize = 24;
 /// So that a tenant with many watches stands in the line no more often than this.
 const AT_ONCE_FOR_A_TENANT: usize = 8;
 /// A slower request goes on, and gives its turn away.
 const LONGEST_TURN: Duration = Duration::from_secs(2);
+const BEATS_IN_AN_INTERVAL: u32 = 30;
+
+/// When a poll is due again: in the last tenth of `interval`, on a beat that all polls share. A request to which an
+/// idle process wakes costs several times as much as one in a row.
+pub fn next_poll(last: Instant, interval: Duration) -> Instant {
+    static FIRST_BEAT: LazyLock<Instant> = LazyLock::new(Instant::now);
+    let (latest, beat) = (last + interval, interval / BEATS_IN_AN_INTERVAL);
+    let past_the_beat = latest.duration_since(*FIRST_BEAT).as_nanos() % beat.as_nanos().max(1);
+    latest - Duration::from_nanos(past_the_beat as u64) - beat * fastrand::u32(..BEATS_IN_AN_INTERVAL / 10)
+}
 
 pub(super) struct Pace {
     all: Semaphore,
@@ -66,6 +77,18 @@ mod tests {
     use futures::poll;
 
     use super::*;
+
+    #[test]
+    fn polls_fall_on_shared_beats_and_are_never_late() {
+        let (start, interval) = (Instant::now(), Duration::from_secs(30));
+        let mut beats = std::collections::BTreeSet::new();
+        for last in (0..1000).map(|n| start + Duration::from_millis(n)) {
+            let next = next_poll(last, interval);
+            assert!((interval * 9 / 10..=interval).contains(&(next - last)));
+            beats.insert(next);
+        }
+        assert!((3..=4).contains(&beats.len()), "{beats:?}");
+    }
 
     #[tokio::test]
     async fn a_crowd_is_let_through_a_few_at_a_time_and_one_tenant_cannot_fill_the_line() {

@@ -14,7 +14,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use trimtab_core::access::{PatchType, Request, Verb};
 use trimtab_core::resource::base_path;
 
-use super::{Account, Api};
+use super::{Account, Api, multiplex};
 use crate::telemetry::metrics;
 
 const SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b':');
@@ -67,12 +67,15 @@ pub async fn connect(kubeconfig: Option<&Path>, context: Option<&str>) -> anyhow
     config.headers.push((USER_AGENT, HeaderValue::from_static(concat!("trimtab/", env!("CARGO_PKG_VERSION")))));
     let (namespace, impersonates) = (config.default_namespace.clone(), config.auth_info.impersonate.is_some());
     let host = config.cluster_url.authority().map(ToString::to_string).unwrap_or_default();
-    let client = kube::Client::try_from(config).context("cannot use the kubeconfig's credentials")?;
-    Ok(Connection { api: Api::new(Arc::new(Https { client, host })), namespace, impersonates })
+    let unusable = "cannot use the kubeconfig's credentials";
+    let client = kube::Client::try_from(config.clone()).context(unusable)?;
+    let watches = multiplex::client(&config).context(unusable)?.unwrap_or_else(|| client.clone());
+    Ok(Connection { api: Api::new(Arc::new(Https { client, watches, host })), namespace, impersonates })
 }
 
 struct Https {
     client: kube::Client,
+    watches: kube::Client,
     host: String,
 }
 
@@ -130,7 +133,8 @@ impl Transport for Https {
         Box::pin(async move {
             let request = encode(query, account).map_err(|error| error.to_string())?;
             let method = request.method().clone();
-            let response = self.client.send(request).await;
+            let is_watch = matches!(query, Query::Resource(request) if request.verb == Verb::Watch);
+            let response = if is_watch { &self.watches } else { &self.client }.send(request).await;
             let status = response.as_ref().ok().map(Response::status);
             let code = status.as_ref().map_or("<error>", http::StatusCode::as_str);
             metrics::REST_REQUESTS.with_label_values(&[code, &self.host, method.as_str()]).inc();

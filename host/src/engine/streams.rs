@@ -13,7 +13,7 @@ use trimtab_core::{Error, HandlerId, Object, Result, Shape, StreamId, reason};
 
 use super::handler::{Handler, Installation};
 use super::{Engine, Locked};
-use crate::cluster::{Api, ApiError, review, watch};
+use crate::cluster::{Api, ApiError, next_poll, review, watch};
 use crate::telemetry::metrics;
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
@@ -134,16 +134,16 @@ impl Engine {
                 Err(_) if Instant::now() < until => None,
                 Err(error) => Some(Err(Error::unavailable(format!("cannot review access to {target}: {error}")))),
             };
-            let pause = match &access {
-                Some(Ok(_)) => interval.mul_f64(1.0 - fastrand::f64() / 10.0),
-                _ => watch::pause_after(failures, interval / 3),
+            let next = match &access {
+                Some(Ok(_)) => next_poll(tokio::time::Instant::now(), interval),
+                _ => tokio::time::Instant::now() + watch::pause_after(failures, interval / 3),
             };
             failures = if matches!(access, Some(Ok(_))) { 0 } else { failures + 1 };
             if let Some(access) = access {
                 until = access.clone().unwrap_or(asked);
                 self.set_access(handler.id, stream, access);
             }
-            tokio::time::sleep(pause).await;
+            tokio::time::sleep_until(next).await;
         }
     }
 

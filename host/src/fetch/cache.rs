@@ -29,9 +29,9 @@ pub enum Entry {
 }
 
 /// Of the code and the module's digest, so that an entry under another's name is caught too.
-fn checksum(digest: &str, mut code: impl Read) -> io::Result<[u8; 32]> {
+fn checksum(digest: &str, code: impl Read) -> io::Result<[u8; 32]> {
     let mut hasher = Sha256::new_with_prefix(digest);
-    io::copy(&mut code, &mut hasher)?;
+    io::copy(&mut io::BufReader::with_capacity(64 << 10, code), &mut hasher)?;
     Ok(hasher.finalize().into())
 }
 

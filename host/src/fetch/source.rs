@@ -75,7 +75,7 @@ impl Source {
                 }
                 let text = get_config_map(api, namespace, reference, false).await?;
                 let (stamp, reference) = (version_of(&text), reference.clone());
-                Ok(Fetched { stamp, wasm: Some(blocking(move || unpack(&value_of(&text, &reference)?)).await?) })
+                Ok(Fetched { stamp, wasm: Some(blocking(move || unpack(value_of(&text, &reference)?)).await?) })
             }
         }
     }
@@ -92,16 +92,16 @@ pub fn read_file(path: &Path) -> Result<Vec<u8>> {
         return Err(Error::new(MODULE_NOT_FOUND, "it is a folder. Pass the .wasm file that `trimtab build` prints"));
     }
     let file = std::fs::File::open(path).map_err(|error| Error::new(MODULE_NOT_FOUND, error.to_string()))?;
-    unpack(&bounded(file)?[..])
+    unpack(bounded(&file, file.metadata().map_or(0, |file| file.len()))?)
 }
 
 /// A module may be gzipped, which lets a typed one fit in a ConfigMap.
-fn unpack(bytes: &[u8]) -> Result<Vec<u8>> {
-    if bytes.starts_with(&[0x1f, 0x8b]) { bounded(flate2::read::MultiGzDecoder::new(bytes)) } else { Ok(bytes.into()) }
+fn unpack(bytes: Vec<u8>) -> Result<Vec<u8>> {
+    if bytes.starts_with(&[0x1f, 0x8b]) { bounded(flate2::read::MultiGzDecoder::new(&bytes[..]), 0) } else { Ok(bytes) }
 }
 
-fn bounded(source: impl Read) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
+fn bounded(source: impl Read, expected: u64) -> Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(expected.min(MAX_MODULE_BYTES) as usize);
     let read = source.take(MAX_MODULE_BYTES + 1).read_to_end(&mut bytes);
     if read.map_err(|error| {
         Error::new(INVALID_MODULE, format!("the file is cut short or damaged ({error}). Copy it again"))

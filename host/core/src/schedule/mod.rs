@@ -109,6 +109,10 @@ impl Scheduler {
         while let Some(&(_, id)) = self.deadlines.first().filter(|(due, _)| *due <= now) {
             self.with_queue(id, |queue| queue.advance(now));
         }
+        // Spares a look at each of a thousand waiting tenants.
+        if self.slots.is_full() {
+            return None;
+        }
         loop {
             let turn = self.turns.iter().position(|tenant| self.slots.has_slot(tenant))?;
             let tenant = self.turns.remove(turn)?;

@@ -26,8 +26,8 @@ use super::serve::Context;
 use super::spec::INVALID_SPEC;
 use super::status::{Good, Readiness, generation, last_good};
 use super::{HandlerSpec, Recipe};
-use crate::cluster::Account;
 use crate::cluster::watch::pause_after;
+use crate::cluster::{Account, next_poll};
 use crate::engine::{Access, Deployment, Health, Listing, Plan, Program};
 use crate::fetch::Trust;
 use crate::fetch::reason::{REGISTRY_RATE_LIMITED, REGISTRY_TIMEOUT, REGISTRY_UNAVAILABLE};
@@ -250,8 +250,7 @@ impl Keeper {
             }
             Err(error) => Err(error),
         };
-        self.next_check =
-            self.checked_at + self.context.serve.loader.engine.poll_interval().mul_f64(1.0 - fastrand::f64() / 10.0);
+        self.next_check = next_poll(self.checked_at, self.context.serve.loader.engine.poll_interval());
         match &self.access {
             Ok(access) if self.loading.is_none() => {
                 let load = Load {
