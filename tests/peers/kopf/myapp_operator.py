@@ -1,7 +1,8 @@
 """The MyApp controller on kopf. Its arguments are the namespaces to work in.
 
-It uses indices and event handlers. kopf's create and update handlers would store their progress in
-annotations, which costs writes that the other sides do not make.
+It uses event handlers alone. kopf's create and update handlers would store their progress in
+annotations, which costs writes that the other sides do not make. With its indices, each listed
+object wakes all the others, and a start over 5,000 MyApps takes many minutes.
 """
 
 import asyncio
@@ -33,6 +34,7 @@ PORT = 5678
 known: dict[str, dict[Key, Json]] = collections.defaultdict(dict)
 busy: set[Key] = set()
 woken: set[Key] = set()
+listed = asyncio.Event()
 workers = asyncio.Semaphore(WORKERS)
 progress = itertools.count(1)
 
@@ -57,17 +59,22 @@ def covers(live: Any, intent: Any) -> bool:
     return bool(live == intent)
 
 
+def collection(resource: tuple[str, str, str], namespace: str) -> str:
+    group, version, plural = resource
+    root = f"/apis/{group}" if group else "/api"
+    return f"{root}/{version}/namespaces/{namespace}/{plural}"
+
+
 async def apply(
     api: aiohttp.ClientSession, resource: tuple[str, str, str], key: Key, intent: Json
 ) -> Json:
-    group, version, plural = resource
+    plural = resource[2]
     live = known[plural].get(key)
     if live and covers(live, {k: v for k, v in intent.items() if k not in ("apiVersion", "kind")}):
         return live
-    root = f"/apis/{group}" if group else "/api"
     part = "/status" if "status" in intent else ""
     async with api.patch(
-        f"{root}/{version}/namespaces/{key[0]}/{plural}/{key[1]}{part}?fieldManager=kopf&force=true",
+        f"{collection(resource, key[0])}/{key[1]}{part}?fieldManager=kopf&force=true",
         data=json.dumps(intent),
         headers={"Content-Type": "application/apply-patch+yaml"},
     ) as reply:
@@ -149,15 +156,16 @@ async def reconcile(api: aiohttp.ClientSession, key: Key) -> None:
                 status = await converge(api, key, app)
                 kind = {"apiVersion": "myapp.mycompany.com/v1", "kind": "MyApp"}
                 await apply(api, APPS, key, {**kind, "status": status})
-            if (count := next(progress)) % 10 == 0:
-                print(json.dumps({"progress": count}), file=sys.stderr)
+            if (done := next(progress)) % 10 == 0:
+                print(json.dumps({"progress": done}), file=sys.stderr)
     finally:
         busy.discard(key)
 
 
-async def index(resource: kopf.Resource, body: kopf.Body, **_: Any) -> None:
-    """As an index, this has seen every object of every kind before any event handler runs."""
-    remember(resource.plural, dict(body))
+async def count(api: aiohttp.ClientSession, resource: tuple[str, str, str], namespace: str) -> int:
+    async with api.get(collection(resource, namespace) + "?limit=1") as reply:
+        page = await reply.json()
+    return len(page["items"]) + int(page["metadata"].get("remainingItemCount", 0))
 
 
 async def on_event(
@@ -165,9 +173,13 @@ async def on_event(
 ) -> None:
     metadata: Any = event["object"]["metadata"]
     namespace, name = key = (metadata["namespace"], metadata["name"])
+    remember(resource.plural, dict(event["object"]))
     if event["type"] == "DELETED":
         known[resource.plural].pop(key, None)
+    if sum(map(len, known.values())) >= memo.expected:
+        listed.set()
     if resource.plural == "myapps":
+        await listed.wait()
         await reconcile(memo.api, key)
     elif event["type"] is None:
         return  # The first list: each MyApp has an event of its own.
@@ -181,8 +193,8 @@ async def on_event(
 
 
 async def main() -> None:
-    for resource in (APPS, DATABASES, DEPLOYMENTS, SERVICES):
-        kopf.index(*resource, id=resource[2])(index)
+    resources, namespaces = (APPS, DATABASES, DEPLOYMENTS, SERVICES), sys.argv[1:]
+    for resource in resources:
         kopf.on.event(*resource, id=resource[2])(on_event)
     kopf.on.login()(kopf.login_with_kubeconfig)
     kopf.configure(quiet=True)
@@ -199,8 +211,10 @@ async def main() -> None:
         headers={"Authorization": f"Bearer {user['token']}"},
         raise_for_status=True,
     ) as api:
-        memo = kopf.Memo(api=api)
-        await kopf.operator(standalone=True, namespaces=sys.argv[1:], settings=settings, memo=memo)
+        # kopf does not say when its first lists have ended.
+        counts = [await count(api, *each) for each in itertools.product(resources, namespaces)]
+        memo = kopf.Memo(api=api, expected=sum(counts))
+        await kopf.operator(standalone=True, namespaces=namespaces, settings=settings, memo=memo)
 
 
 if __name__ == "__main__":
