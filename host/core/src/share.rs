@@ -32,10 +32,11 @@ impl Pool {
         self.held.get(tenant).unwrap_or(&0).saturating_add(amount) <= self.capacity - self.used
     }
 
-    /// For what is taken one at a time. Ten greedy tenants in a row would halve it away to nothing, so the last
-    /// eighth is kept for those that hold none.
+    /// For what is taken one at a time. Ten greedy tenants in a row would halve it away to nothing, so in the last
+    /// quarter each gets only an eighth of what is free, or one.
     pub fn has_slot(&self, tenant: &Tenant) -> bool {
-        self.has_room(tenant, 1) && (!self.held.contains_key(tenant) || self.capacity - self.used > self.capacity / 8)
+        let (held, free) = (self.held.get(tenant).copied().unwrap_or(0), self.capacity - self.used);
+        held < free && (free > self.capacity / 4 || held <= free / 8)
     }
 
     pub fn take(&mut self, tenant: &Tenant, amount: usize) -> bool {

@@ -13,6 +13,9 @@ pub trait Host: Send + Sync + 'static {
     /// Whether the host as a whole can spare so many more bytes of guest memory, until the run ends.
     fn reserve_memory(&self, bytes: usize) -> bool;
 
+    /// The instance has used so much CPU that it should leave its thread to short ones, once it has yielded.
+    fn runs_long(&self) {}
+
     /// The instance has ended, and this is what it took.
     fn account(&self, _cpu_time: Duration, _memory: usize) {}
 }

@@ -74,7 +74,15 @@ impl Module {
         let wasi = crate::wasi::context(&*host, &stdout, &stderr).map_err(|error| Fault::new(&error, ""))?;
         let mut table = ResourceTable::new();
         table.set_max_capacity(MAX_HANDLES);
-        let guest = Guest { outbound: Outbound::new(host.clone()), host, wasi, table, limits, deadline, memory: 0 };
+        let guest = Guest {
+            outbound: Outbound::new(host.clone()),
+            host: host.clone(),
+            wasi,
+            table,
+            limits,
+            deadline,
+            memory: 0,
+        };
 
         let code =
             self.code().map_err(|error| Fault { reason: "Unavailable", message: error.0, trace: String::new() })?;
@@ -91,7 +99,8 @@ impl Module {
             if Instant::now() >= deadline {
                 return Err(Exceeded::Time(limits.timeout).into());
             }
-            Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))
+            // To the back of the queue. tokio's `yield_now` would wait until dozens of other slices had run.
+            Ok(UpdateDeadline::Yield(1))
         });
 
         let work = async {
@@ -100,10 +109,10 @@ impl Module {
         };
         let ended = tokio::time::timeout_at(
             (deadline + LAST_WORDS).into(),
-            self.processor.drive(work, turns, &meter, deadline),
+            self.processor.drive(work, &*host, turns, &meter, deadline),
         )
         .await;
-        store.data().host.account(meter.used(), store.data().memory);
+        host.account(meter.used(), store.data().memory);
         drop(store);
         stdout.flush_rest();
         match ended.unwrap_or_else(|_| Err(Exceeded::Time(limits.timeout).into())) {

@@ -16,6 +16,8 @@ use rustix::time::{ClockId, clock_gettime};
 use tokio::sync::Semaphore;
 use wasmtime::Engine;
 
+use crate::Host;
+
 const TICK: Duration = Duration::from_millis(2);
 /// While every slice is short a tick interrupts nothing, and waking for it would cost as much as the runs do.
 const SLOW_TICK: Duration = Duration::from_millis(10);
@@ -58,6 +60,10 @@ impl Meter {
     pub fn used(&self) -> Duration {
         Duration::from_nanos(self.0.load(Relaxed))
     }
+
+    pub fn is_long(&self) -> bool {
+        self.used() > LONG_RUN
+    }
 }
 
 fn thread_cpu_time() -> Duration {
@@ -99,17 +105,27 @@ impl Processor {
     }
 
     /// Drives a guest one slice at a time.
-    pub async fn drive<T>(&self, guest: impl Future<Output = T>, turns: &Turns, meter: &Meter, deadline: Instant) -> T {
+    pub async fn drive<T>(
+        &self,
+        guest: impl Future<Output = T>,
+        host: &dyn Host,
+        turns: &Turns,
+        meter: &Meter,
+        deadline: Instant,
+    ) -> T {
         let (mut guest, long_runs) = (pin!(guest), &self.long_runs[turns.1 as usize]);
         loop {
             let turn = turns.0.acquire().await;
-            let long_turn = if meter.used() > LONG_RUN { Some(long_runs.acquire().await) } else { None };
+            let long_turn = if meter.is_long() { Some(long_runs.acquire().await) } else { None };
             if Instant::now() >= deadline {
                 // So that a guest woken at its deadline traps where it slept.
                 self.engine.increment_epoch();
             }
             let slice = poll_fn(|context| Poll::Ready(self.measure(meter, || guest.as_mut().poll(context)))).await;
             drop((turn, long_turn));
+            if meter.is_long() {
+                host.runs_long();
+            }
             match slice {
                 Poll::Ready(output) => return output,
                 Poll::Pending => futures::pending!(),

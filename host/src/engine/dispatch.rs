@@ -1,11 +1,9 @@
 //! Starts a task for each key that is due, and decides what follows its run.
 
 use std::collections::HashSet;
-use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures::FutureExt;
 use trimtab_core::json::fingerprint;
 use trimtab_core::schedule::{Ending, Outcome, Retry};
 use trimtab_core::state::{Job, Next};
@@ -97,9 +95,10 @@ impl Engine {
             std::mem::take(&mut memory.records),
         );
         // A bug in the host must not leave the key busy for ever.
-        let concluded = AssertUnwindSafe(run.execute()).catch_unwind().await;
+        let executed = run.clone();
+        let concluded = self.guests.run(async move { executed.execute().await }, &run.is_long).await;
         let conclusion = concluded
-            .unwrap_or_else(|_| Err(Error::new("InternalError", "the host panicked. Please report this").into()));
+            .unwrap_or_else(|| Err(Error::new("InternalError", "the host panicked. Please report this").into()));
         metrics.run_time.observe(began.elapsed().as_secs_f64());
         let mut trail = run.settle().await;
         let took = began.elapsed();

@@ -18,6 +18,7 @@ mod run;
 mod scrape;
 mod streams;
 mod sweep;
+mod threads;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
@@ -120,7 +121,7 @@ pub struct Engine {
     discovery: Discovery,
     sandbox: Sandbox,
     io: Handle,
-    guests: Handle,
+    guests: threads::Threads,
     describe_slots: Semaphore,
     listings: listing::Listings,
     hooks: hook::Hooks,
@@ -143,11 +144,6 @@ impl Engine {
         if !sandbox.is_pooled() {
             tracing::warn!("too little address space for a pool of instances, so each run will cost more");
         }
-        let mut guests = tokio::runtime::Builder::new_multi_thread();
-        // A slice lasts milliseconds, so new work must be looked for after each one.
-        guests.worker_threads(threads).thread_name("guest").global_queue_interval(1).enable_time();
-        // It lives as long as the process.
-        let guests = Box::leak(Box::new(guests.build()?));
         let engine = Arc::new(Self {
             locked: Mutex::new(Locked {
                 state: State::new(settings.capacity.clone(), fastrand::u64(..)).explaining(settings.history_bytes > 0),
@@ -162,7 +158,7 @@ impl Engine {
             discovery: Discovery::default(),
             sandbox,
             io: Handle::current(),
-            guests: guests.handle().clone(),
+            guests: threads::Threads::start(threads)?,
             describe_slots: Semaphore::new(DESCRIBE_SLOTS),
             listings: Default::default(),
             hooks: hook::Hooks::new(threads, &settings),
@@ -176,7 +172,7 @@ impl Engine {
             draining: CancellationToken::new(),
             settings,
         });
-        engine.guests.spawn(engine.tasks.track_future(engine.clone().dispatch()));
+        engine.guests.short.spawn(engine.tasks.track_future(engine.clone().dispatch()));
         engine.io.spawn(engine.clone().sweep());
         Ok(engine)
     }
@@ -235,7 +231,7 @@ impl Engine {
         const INVALID: &str = "InvalidDescriptor";
         let (share, asked, config) = (self.share(tenant), module.clone(), config.to_owned());
         let engine = self.clone();
-        let described = self.guests.spawn(async move {
+        let described = self.guests.short.spawn(async move {
             let _turn = (share.describing.lock().await, engine.describe_slots.acquire().await);
             let limits = Limits { memory: DESCRIBE_MEMORY, cpu_time: DESCRIBE_TIME / 2, timeout: DESCRIBE_TIME };
             asked.describe(&config, Arc::new(NoAccess), limits, &share.turns).await

@@ -46,7 +46,8 @@ impl Engine {
                 snapshot.add(metric, help, labels.into_iter().chain([("name", name)]), value);
             }
         }
-        let tasks = [&self.io, &self.guests].map(|runtime| runtime.metrics().num_alive_tasks());
+        let tasks =
+            [&self.io, &self.guests.short, &self.guests.long].map(|runtime| runtime.metrics().num_alive_tasks());
         snapshot.add("trimtab_tasks", "Tasks of the host's runtimes.", [], tasks.iter().sum::<usize>() as f64);
         let loaded = self.sandbox.modules_in_memory() as f64;
         snapshot.add("trimtab_modules_in_memory", "Modules whose code is mapped now.", [], loaded);

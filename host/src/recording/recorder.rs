@@ -136,6 +136,10 @@ impl<H: Host> Host for Recorder<H> {
         self.host.reserve_memory(bytes)
     }
 
+    fn runs_long(&self) {
+        self.host.runs_long();
+    }
+
     fn account(&self, cpu_time: Duration, memory: usize) {
         self.host.account(cpu_time, memory);
     }

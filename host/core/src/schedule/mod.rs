@@ -209,13 +209,17 @@ mod tests {
     #[test]
     fn tenants_that_hold_all_they_can_leave_room_for_another() {
         let (mut scheduler, now) = (Scheduler::new(256, 0), Instant::now());
+        let mut held = 0;
         for id in 0..100 {
-            flood(&mut scheduler, id, &format!("hog-{}", id % 10), 64, 100, now);
+            flood(&mut scheduler, id, &format!("hog-{}", id / 10), 64, 100, now);
+            held += std::iter::from_fn(|| scheduler.start(now)).count();
         }
-        let held = std::iter::from_fn(|| scheduler.start(now)).count();
-        assert!((200..256).contains(&held), "{held}");
-        flood(&mut scheduler, 100, "good", 1, 1, now);
-        assert_eq!(scheduler.start(now).unwrap().key().controller, ControllerId(100));
+        assert!((192..256).contains(&held), "{held}");
+        // Several, so that a new change does not wait for the last one's write.
+        flood(&mut scheduler, 100, "good", 4, 4, now);
+        for _ in 0..4 {
+            assert_eq!(scheduler.start(now).unwrap().key().controller, ControllerId(100));
+        }
     }
 
     #[test]

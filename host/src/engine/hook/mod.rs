@@ -101,10 +101,12 @@ impl Engine {
     /// Where webhooks are to be served and run.
     pub fn webhook_runtime(&self) -> anyhow::Result<Handle> {
         let runtime = self.hooks.runtime.get_or_init(|| {
-            let mut builder = tokio::runtime::Builder::new_multi_thread();
-            builder.worker_threads(self.hooks.threads).thread_name("webhook").enable_all();
-            // A slice lasts milliseconds, so new requests must be looked for after each one.
-            builder.global_queue_interval(1).event_interval(1).build().map(|runtime| &*Box::leak(Box::new(runtime)))
+            // Their sockets are on these threads too, and must be looked at after each slice.
+            super::threads::builder("webhook", self.hooks.threads)
+                .enable_io()
+                .event_interval(1)
+                .build()
+                .map(|runtime| &*Box::leak(Box::new(runtime)))
         });
         let runtime =
             runtime.as_ref().map_err(|error| anyhow::anyhow!("cannot start the webhooks' threads: {error}"))?;

@@ -45,6 +45,10 @@ impl Host for Calls {
         })
     }
 
+    fn runs_long(&self) {
+        self.0.is_long.store(true, std::sync::atomic::Ordering::Relaxed);
+    }
+
     fn account(&self, cpu_time: Duration, memory: usize) {
         self.0.journal.as_ref().inspect(|journal| journal.lock().cost = Cost { cpu_time, memory, ..Cost::default() });
     }

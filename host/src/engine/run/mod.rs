@@ -16,6 +16,7 @@ mod trail;
 mod writes;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
 use parking_lot::Mutex;
@@ -49,6 +50,7 @@ pub(super) struct Run {
     /// Writes on their way, which outlive the guest.
     writes: TaskTracker,
     http_slots: Semaphore,
+    pub is_long: AtomicBool,
     /// Absent if there is neither history nor a trace to tell.
     journal: Option<Mutex<journal::Journal>>,
     span: Option<Span>,
@@ -104,6 +106,7 @@ impl Run {
             trail: Mutex::new(Trail { records, ..Trail::default() }),
             writes: TaskTracker::new(),
             http_slots: Semaphore::new(HTTP_AT_ONCE),
+            is_long: AtomicBool::new(false),
         })
     }
 
