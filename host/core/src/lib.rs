@@ -24,6 +24,7 @@ pub mod state;
 pub mod text;
 pub mod units;
 mod view;
+mod weak;
 pub mod write;
 
 pub use error::{Error, Result, reason};
@@ -32,6 +33,7 @@ pub use resource::Resource;
 pub use selector::{Path, Selector};
 pub use share::{Pool, Rate};
 pub use view::View;
+pub use weak::WeakMap;
 
 /// Whom fair shares are counted for: a Handler's namespace.
 pub type Tenant = std::sync::Arc<str>;

@@ -3,14 +3,14 @@
 //! Each request that finds no idle connection opens one. A thousand Handlers that start together would bury the
 //! server in TLS handshakes, time out, and try again all at once.
 
-use std::collections::HashMap;
 use std::pin::pin;
-use std::sync::{Arc, LazyLock, Weak};
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
+use trimtab_core::WeakMap;
 
 const AT_ONCE: usize = 24;
 /// So that a tenant with many watches stands in the line no more often than this.
@@ -30,7 +30,7 @@ pub fn next_poll(last: Instant, interval: Duration) -> Instant {
 
 pub(super) struct Pace {
     all: Semaphore,
-    tenants: Mutex<HashMap<String, Weak<Semaphore>>>,
+    tenants: Mutex<WeakMap<Semaphore>>,
 }
 
 impl Default for Pace {
@@ -57,15 +57,7 @@ impl Pace {
     }
 
     fn of(&self, tenant: &str) -> Arc<Semaphore> {
-        let mut tenants = self.tenants.lock();
-        tenants.get(tenant).and_then(Weak::upgrade).unwrap_or_else(|| {
-            if tenants.len() == tenants.capacity() {
-                tenants.retain(|_, turns| turns.strong_count() > 0);
-            }
-            let turns = Arc::new(Semaphore::new(AT_ONCE_FOR_A_TENANT));
-            tenants.insert(tenant.into(), Arc::downgrade(&turns));
-            turns
-        })
+        self.tenants.lock().get_or_insert_with(tenant, || Arc::new(Semaphore::new(AT_ONCE_FOR_A_TENANT)))
     }
 }
 

@@ -21,7 +21,7 @@ mod sweep;
 mod threads;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::future::BoxFuture;
@@ -33,7 +33,9 @@ use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 use trimtab_core::descriptor::Descriptor;
 use trimtab_core::state::{Capacity, State};
 use trimtab_core::text::clip;
-use trimtab_core::{ControllerId, Error, HandlerId, Name, Object, Pool, Rate, Resource, StreamId, Tenant, reason};
+use trimtab_core::{
+    ControllerId, Error, HandlerId, Name, Object, Pool, Rate, Resource, StreamId, Tenant, WeakMap, reason,
+};
 use trimtab_sandbox::{Call, Host, Limits, Module, Reply, Sandbox, Turns};
 
 pub use deployment::{Deployment, Health};
@@ -126,7 +128,7 @@ pub struct Engine {
     listings: listing::Listings,
     hooks: hook::Hooks,
     past: Arc<past::Totals>,
-    shares: Mutex<HashMap<Tenant, Weak<Share>>>,
+    shares: Mutex<WeakMap<Share>>,
     memory: Mutex<Pool>,
     series: Mutex<Pool>,
     api_rate: Mutex<Rate>,
@@ -270,10 +272,9 @@ impl Engine {
     }
 
     fn share(&self, tenant: &Tenant) -> Arc<Share> {
-        let mut shares = self.shares.lock();
-        shares.get(tenant).and_then(Weak::upgrade).unwrap_or_else(|| {
+        self.shares.lock().get_or_insert_with(tenant, || {
             let (requests, lines) = (self.settings.total_api_rate / 2, self.settings.total_log_rate / 2);
-            let share = Arc::new(Share {
+            Arc::new(Share {
                 turns: self.sandbox.turns(),
                 webhooks: hook::HookShare::new(self.sandbox.webhook_turns(), requests),
                 describing: Default::default(),
@@ -281,10 +282,7 @@ impl Engine {
                 api_rate: Mutex::new(Rate::new(requests, requests)),
                 review_rate: Mutex::new(Rate::new(REVIEW_RATE, REVIEW_RATE)),
                 log_rate: Mutex::new(Rate::new(lines, lines.saturating_mul(10))),
-            });
-            shares.retain(|_, share| share.strong_count() > 0);
-            shares.insert(tenant.clone(), Arc::downgrade(&share));
-            share
+            })
         })
     }
 

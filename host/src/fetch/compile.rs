@@ -1,11 +1,10 @@
 //! Compiles modules in a subprocess, so that a module's cost in time and memory is never the host's.
 
-use std::collections::HashMap;
 use std::io::{Read, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
@@ -15,7 +14,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::sync::Mutex as Turn;
 use trimtab_core::text::clip;
 use trimtab_core::units::{show_bytes, show_duration};
-use trimtab_core::{Error, Result, Tenant};
+use trimtab_core::{Error, Result, Tenant, WeakMap};
 use trimtab_sandbox::{Module, Sandbox};
 
 use super::blocking;
@@ -44,10 +43,10 @@ pub struct Loaded {
 pub struct Compiler {
     cache: Arc<Cache>,
     limits: CompileLimits,
-    loaded: Mutex<HashMap<String, Weak<Module>>>,
+    loaded: Mutex<WeakMap<Module>>,
     /// One compile at a time. A tenant waits for it with one module, so tenants take turns.
     turn: Turn<()>,
-    tenant_turns: Mutex<HashMap<Tenant, Weak<Turn<()>>>>,
+    tenant_turns: Mutex<WeakMap<Turn<()>>>,
     _fallback_dir: Option<tempfile::TempDir>,
 }
 
@@ -89,7 +88,7 @@ impl Compiler {
         .await?;
         let digest = checked.map_err(invalid)?;
         let hash = digest.trim_start_matches("sha256:").to_owned();
-        let known = || self.loaded.lock().get(&hash).and_then(Weak::upgrade);
+        let known = || self.loaded.lock().get(&hash);
         if let Some(module) = known() {
             return Ok(Loaded { module, digest });
         }
@@ -103,9 +102,7 @@ impl Compiler {
             #[allow(unsafe_code)]
             None => unsafe { sandbox.load(&artifact) }.map_err(invalid)?,
         };
-        let mut loaded = self.loaded.lock();
-        loaded.retain(|_, module| module.strong_count() > 0);
-        loaded.insert(hash, Arc::downgrade(&module));
+        let module = self.loaded.lock().get_or_insert_with(&hash, || module);
         Ok(Loaded { module, digest })
     }
 
@@ -115,13 +112,7 @@ impl Compiler {
     }
 
     async fn build(&self, tenant: &Tenant, hash: &str, wasm: &[u8]) -> Result<PathBuf> {
-        let tenant_turn = {
-            let mut turns = self.tenant_turns.lock();
-            turns.retain(|_, turn| turn.strong_count() > 0);
-            let turn = turns.get(tenant).and_then(Weak::upgrade).unwrap_or_default();
-            turns.insert(tenant.clone(), Arc::downgrade(&turn));
-            turn
-        };
+        let tenant_turn = self.tenant_turns.lock().get_or_insert_with(tenant, Arc::default);
         let _turns = (tenant_turn.lock().await, self.turn.lock().await);
         let lock = self.cache.lock_file(hash).map_err(disk)?;
         // A process that hangs with the lock delays this one no longer than a compile of its own could.

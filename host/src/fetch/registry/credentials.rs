@@ -6,6 +6,7 @@ use base64::Engine;
 use docker_credential::{CredentialRetrievalError, DockerCredential, get_credential_from_reader};
 use serde_json::{Map, Value, json};
 use trimtab_core::access::{Request, Verb};
+use trimtab_core::text::without_bom;
 use trimtab_core::{Error, Name, Result};
 
 use super::{Image, Prefix};
@@ -25,10 +26,6 @@ enum Origin {
     Nobody,
     /// A Secret's name, and its entry for the image.
     Secret(String, Map<String, Value>),
-}
-
-fn without_bom(bytes: &[u8]) -> &[u8] {
-    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
 }
 
 impl Credentials {

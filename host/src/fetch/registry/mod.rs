@@ -45,7 +45,7 @@ pub struct Registries {
     /// The longest silence.
     pub timeout: Duration,
     /// Made at first use, as most commands need none.
-    pub tls: OnceLock<Result<Arc<rustls::ClientConfig>, rustls::Error>>,
+    pub tls: OnceLock<Arc<rustls::ClientConfig>>,
 }
 
 impl Registries {

@@ -116,7 +116,7 @@ impl Registries {
             return Ok(socket);
         }
         let name = ServerName::try_from(endpoint.host.clone()).map_err(|error| failed(endpoint, error))?;
-        let tls = self.tls.get_or_init(|| self.tls_config()).clone().map_err(|error| failed(endpoint, error))?;
+        let tls = self.tls.get_or_init(|| self.tls_config()).clone();
         match tokio_rustls::TlsConnector::from(tls).connect(name, socket).await {
             Ok(socket) => Ok(Box::new(socket)),
             Err(error) => {
@@ -166,12 +166,10 @@ impl Registries {
         Ok(Box::new(TokioIo::new(hyper::upgrade::on(response).await.map_err(|error| failed(&through, error))?)))
     }
 
-    fn tls_config(&self) -> Result<Arc<rustls::ClientConfig>, rustls::Error> {
-        let mut roots = rustls::RootCertStore::empty();
-        roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+    fn tls_config(&self) -> Arc<rustls::ClientConfig> {
+        let mut roots = crate::tls::system_roots();
         roots.add_parsable_certificates(self.certificates.iter().cloned());
-        let config = rustls::ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
-        Ok(Arc::new(config.with_safe_default_protocol_versions()?.with_root_certificates(roots).with_no_client_auth()))
+        crate::tls::client(roots)
     }
 }
 
