@@ -11,13 +11,21 @@ use crate::Tenant;
 #[derive(Debug)]
 pub struct Pool {
     capacity: usize,
+    /// The last part, in which a tenant may hold only an eighth of what is free.
+    reserve: usize,
     used: usize,
     held: HashMap<Tenant, usize>,
 }
 
 impl Pool {
     pub fn new(capacity: usize) -> Self {
-        Self { capacity, used: 0, held: HashMap::new() }
+        Self { capacity, reserve: 0, used: 0, held: HashMap::new() }
+    }
+
+    /// For what is held briefly, and needed for any work at all. Ten greedy tenants in a row would halve it away to
+    /// nothing, so the last quarter is handed out in smaller parts.
+    pub fn with_reserve(capacity: usize) -> Self {
+        Self { reserve: capacity / 4, ..Self::new(capacity) }
     }
 
     pub fn used(&self) -> usize {
@@ -29,14 +37,9 @@ impl Pool {
     }
 
     pub fn has_room(&self, tenant: &Tenant, amount: usize) -> bool {
-        self.held.get(tenant).unwrap_or(&0).saturating_add(amount) <= self.capacity - self.used
-    }
-
-    /// For what is taken one at a time. Ten greedy tenants in a row would halve it away to nothing, so in the last
-    /// quarter each gets only an eighth of what is free, or one.
-    pub fn has_slot(&self, tenant: &Tenant) -> bool {
-        let (held, free) = (self.held.get(tenant).copied().unwrap_or(0), self.capacity - self.used);
-        held < free && (free > self.capacity / 4 || held <= free / 8)
+        let wanted = self.held.get(tenant).unwrap_or(&0).saturating_add(amount);
+        let free = self.capacity - self.used;
+        wanted <= free && (free - amount >= self.reserve || wanted <= free / 8 + 1)
     }
 
     pub fn take(&mut self, tenant: &Tenant, amount: usize) -> bool {
@@ -100,13 +103,22 @@ mod tests {
 
     #[test]
     fn greedy_tenants_that_come_one_after_another_leave_a_slot_for_the_next() {
-        let mut slots = Pool::new(256);
+        let mut slots = Pool::with_reserve(256);
         for tenant in (0..30).map(|n| Tenant::from(n.to_string())) {
-            assert!(slots.has_slot(&tenant), "{tenant}");
-            while slots.has_slot(&tenant) {
-                slots.take(&tenant, 1);
+            assert!(slots.take(&tenant, 1), "{tenant}");
+            while slots.take(&tenant, 1) {}
+        }
+    }
+
+    #[test]
+    fn ten_tenants_that_take_all_the_memory_they_can_leave_enough_for_a_run() {
+        let mut memory = Pool::with_reserve(4 << 30);
+        for tenant in (0..10).map(|n| Tenant::from(n.to_string())) {
+            for bytes in (16..=32).rev().map(|shift| 1 << shift) {
+                while memory.take(&tenant, bytes) {}
             }
         }
+        assert!(memory.take(&"modest".into(), 32 << 20));
     }
 
     #[test]

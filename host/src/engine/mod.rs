@@ -166,7 +166,7 @@ impl Engine {
             hooks: hook::Hooks::new(threads, &settings),
             past: Arc::new(past::Totals::new(&settings)),
             shares: Mutex::default(),
-            memory: Mutex::new(Pool::new(settings.total_memory)),
+            memory: Mutex::new(Pool::with_reserve(settings.total_memory)),
             series: Mutex::new(Pool::new(settings.total_series)),
             api_rate: Mutex::new(Rate::new(settings.total_api_rate, settings.total_api_rate)),
             log_rate: Mutex::new(Rate::new(settings.total_log_rate, settings.total_log_rate.saturating_mul(10))),

@@ -90,8 +90,8 @@ struct Place(Arc<Mutex<Pool>>, Tenant);
 
 impl Place {
     fn take(room: &Arc<Mutex<Pool>>, peer: Tenant) -> Option<Self> {
-        let mut pool = room.lock();
-        (pool.has_slot(&peer) && pool.take(&peer, 1)).then(|| Self(room.clone(), peer))
+        let granted = room.lock().take(&peer, 1);
+        granted.then(|| Self(room.clone(), peer))
     }
 }
 
@@ -103,7 +103,7 @@ impl Drop for Place {
 
 async fn accept(listener: TcpListener, tls: Option<TlsAcceptor>, service: Service) {
     // Shared by address as a total is by tenants, so that no one peer can shut the others out.
-    let room = Arc::new(Mutex::new(Pool::new(MAX_CONNECTIONS)));
+    let room = Arc::new(Mutex::new(Pool::with_reserve(MAX_CONNECTIONS)));
     loop {
         let Ok((socket, peer)) = listener.accept().await else {
             // Out of file descriptors, most likely.

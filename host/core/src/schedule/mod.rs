@@ -64,7 +64,7 @@ impl Scheduler {
             turns: VecDeque::new(),
             startable: HashMap::new(),
             deadlines: BTreeSet::new(),
-            slots: Pool::new(slots),
+            slots: Pool::with_reserve(slots),
             seed,
         }
     }
@@ -114,7 +114,7 @@ impl Scheduler {
             return None;
         }
         loop {
-            let turn = self.turns.iter().position(|tenant| self.slots.has_slot(tenant))?;
+            let turn = self.turns.iter().position(|tenant| self.slots.has_room(tenant, 1))?;
             let tenant = self.turns.remove(turn)?;
             let lanes = self.startable.get_mut(&tenant)?;
             let id = lanes.pop_front()?;

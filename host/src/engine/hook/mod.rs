@@ -60,7 +60,7 @@ impl Hooks {
             threads,
             runtime: OnceLock::new(),
             slots: [SLOTS - RESERVED_SLOTS, RESERVED_SLOTS].map(Semaphore::new),
-            memory: Mutex::new(Pool::new(settings.total_webhook_memory)),
+            memory: Mutex::new(Pool::with_reserve(settings.total_webhook_memory)),
             api_rate: Mutex::new(Rate::new(settings.total_api_rate, settings.total_api_rate)),
         }
     }
