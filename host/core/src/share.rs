@@ -11,7 +11,7 @@ use crate::Tenant;
 #[derive(Debug)]
 pub struct Pool {
     capacity: usize,
-    /// The last part, in which a tenant may hold only an eighth of what is free.
+    /// The last part, in which a tenant may hold only a sixteenth of what is free.
     reserve: usize,
     used: usize,
     held: HashMap<Tenant, usize>,
@@ -39,7 +39,7 @@ impl Pool {
     pub fn has_room(&self, tenant: &Tenant, amount: usize) -> bool {
         let wanted = self.held.get(tenant).unwrap_or(&0).saturating_add(amount);
         let free = self.capacity - self.used;
-        wanted <= free && (free - amount >= self.reserve || wanted <= free / 8 + 1)
+        wanted <= free && (free - amount >= self.reserve || wanted <= free / 16 + 1)
     }
 
     pub fn take(&mut self, tenant: &Tenant, amount: usize) -> bool {

@@ -216,8 +216,8 @@ mod tests {
         }
         assert!((192..256).contains(&held), "{held}");
         // Several, so that a new change does not wait for the last one's write.
-        flood(&mut scheduler, 100, "good", 4, 4, now);
-        for _ in 0..4 {
+        flood(&mut scheduler, 100, "good", 3, 3, now);
+        for _ in 0..3 {
             assert_eq!(scheduler.start(now).unwrap().key().controller, ControllerId(100));
         }
     }
