@@ -67,6 +67,33 @@ fn it_tells_what_woke_a_primary_what_the_run_did_and_what_comes_next() {
 }
 
 #[test]
+fn a_change_that_a_reply_brings_before_the_watch_is_not_taken_for_the_runs_own() {
+    let ns = Namespace::fresh();
+    let proxy = Proxy::start(ns.cluster());
+    let mut child = probe::widget("child");
+    child["spec"]["colour"] = "${/object/data/colour}".into();
+    let probe = Probe::of("v1", "ConfigMap").rule("", "configmaps", "*").rule(probe::GROUP, "widgets", "*");
+    let host = ns.probe(&probe.reconcile(json!([{"op": "apply", "object": child}]))).via(&proxy).start();
+    ns.config_map("parent", json!({"colour": "red"}));
+    says(&host, &["cm/parent"], &["nothing: 1 write was not needed"]);
+
+    let held = proxy.hold_watches("widgets");
+    ns.patch_status("Widget", "child", json!({"phase": "Up"}));
+    held.wait_for_hit();
+    ns.config_map("parent", json!({"colour": "blue"}));
+    let child = format!("Widget {}/child", ns.name());
+    says(
+        &host,
+        &["cm/parent"],
+        &[
+            &format!("apply {child}: changed (spec.colour)"),
+            &format!("{child} changed (status.phase)"),
+            &format!("its own write to {child} (spec.colour)"),
+        ],
+    );
+}
+
+#[test]
 fn it_says_why_nothing_runs() {
     let ns = Namespace::fresh();
     let mut controllers = Probe::widgets().labels("mine").config()["descriptor"]["controllers"].take();

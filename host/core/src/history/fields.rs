@@ -50,6 +50,13 @@ impl Fields {
         self.has_more
     }
 
+    /// Those that are wanted, if there are any. The paths that were cut off go with the last one.
+    pub(super) fn only(&self, is_wanted: impl Fn(&str) -> bool) -> Option<Self> {
+        let paths: String = self.paths().filter(|path| is_wanted(path)).flat_map(|path| [path, "\0"]).collect();
+        let has_more = self.has_more && self.paths().last().is_some_and(is_wanted);
+        (!paths.is_empty()).then(|| Self { paths: paths.into(), has_more })
+    }
+
     pub(super) fn weight(&self) -> usize {
         self.paths.len()
     }

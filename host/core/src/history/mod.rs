@@ -3,12 +3,14 @@
 //! Invariant: it holds names and the paths of fields, and never an object's body or a field's value.
 
 mod fields;
+mod reach;
 mod ring;
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 pub use fields::Fields;
+pub use reach::Reach;
 pub use ring::History;
 
 use crate::{Name, Object, Resource};
@@ -34,7 +36,7 @@ impl Difference {
     }
 }
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Change {
     pub resource: Arc<Resource>,
     pub name: Name,

@@ -5,6 +5,8 @@
 
 use std::time::{Duration, Instant};
 
+use crate::history::Reach;
+
 /// So many steps of a state machine go at full speed.
 const FREE_RUNS: u32 = 10;
 const REPORT_AT: u32 = FREE_RUNS + 5;
@@ -18,7 +20,7 @@ const MAX_OBJECTS: usize = 64;
 #[derive(Debug, Default)]
 pub struct Effects {
     /// The stamps of its writes, by which their echoes are known.
-    pub stamps: Vec<u64>,
+    pub stamps: Vec<(u64, Reach)>,
     /// Whether any write changed anything.
     pub changed: bool,
     /// The objects that it changed; the primary only if that undid someone else's change.

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::churn::{Causes, Churn, Effects};
 use super::reasons::Reasons;
 use crate::Name;
-use crate::history::{Cause, Timer};
+use crate::history::{Cause, Reach, Timer};
 use crate::units::LONGEST;
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(5);
@@ -233,8 +233,9 @@ impl Queue {
         entry.failures = if matches!(outcome, Outcome::Failed(_)) { entry.failures.saturating_add(1) } else { 0 };
         self.retries += u64::from(retry.is_some());
 
-        let own: HashSet<u64> = effects.stamps.into_iter().collect();
-        let is_echo = |wake: &Wake| matches!(wake, Wake::Changed { stamp, .. } if own.contains(stamp));
+        // Of two writes with one stamp, the later changed nothing.
+        let own: HashMap<u64, Reach> = effects.stamps.into_iter().rev().collect();
+        let is_echo = |wake: &Wake| matches!(wake, Wake::Changed { stamp, .. } if own.contains_key(stamp));
         let (echoes, foreign): (Vec<Wake>, Vec<Wake>) = running.wakes.into_iter().partition(is_echo);
         entry.causes.echo = !echoes.is_empty() && !backing_off;
         let echo_due = entry

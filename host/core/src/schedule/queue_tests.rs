@@ -27,7 +27,7 @@ fn next_run(queue: &mut Queue, now: &mut Instant) -> Duration {
 /// Ends a run that changed CHILD and saw the echo.
 fn finish_writing(queue: &mut Queue, name: &Name, outcome: Outcome, stamp: u64, now: Instant) -> bool {
     queue.wake(name, changed(CHILD, stamp), now);
-    let effects = Effects { stamps: vec![stamp], changed: true, objects: vec![CHILD] };
+    let effects = Effects { stamps: vec![(stamp, Reach::Anything)], changed: true, objects: vec![CHILD] };
     queue.finish(name, Ending { outcome, poll: None, effects }, now)
 }
 

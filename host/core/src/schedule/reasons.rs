@@ -1,8 +1,9 @@
 //! Why a key is to run, kept for people. Nothing is decided by it.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
+use std::sync::Arc;
 
-use crate::history::Cause;
+use crate::history::{Cause, Change, Reach};
 
 const MAX_CAUSES: usize = 12;
 
@@ -19,14 +20,25 @@ impl Reasons {
     }
 
     /// Tells the changes that a run made itself from those of others, and drops them if they wake nothing.
-    pub fn mark_echoes(&mut self, own: &HashSet<u64>, they_wake: bool) {
-        self.0.retain_mut(|cause| match cause {
-            Cause::Changed(change) if own.contains(&change.stamp) => {
-                *cause = Cause::Echo(change.clone());
-                they_wake
+    pub fn mark_echoes(&mut self, own: &HashMap<u64, Reach>, they_wake: bool) {
+        for cause in self.take() {
+            match &cause {
+                Cause::Changed(change) if let Some(reach) = own.get(&change.stamp) => {
+                    if !they_wake {
+                        continue;
+                    }
+                    let part = |difference| Arc::new(Change { difference, ..Change::clone(change) });
+                    match reach.divide(&change.difference) {
+                        (_, None) => self.0.push(Cause::Echo(change.clone())),
+                        (echo, Some(foreign)) => {
+                            self.0.push(Cause::Changed(part(foreign)));
+                            self.0.extend(echo.map(part).map(Cause::Echo));
+                        }
+                    }
+                }
+                _ => self.0.push(cause),
             }
-            _ => true,
-        });
+        }
     }
 
     pub fn take(&mut self) -> Vec<Cause> {

@@ -273,7 +273,8 @@ impl World {
         self.ledger(&run).end(outcome, run.polled, &run.deeds, resync, now);
         let objects: Vec<u64> =
             run.deeds.changed.iter().map(|slot| server::name(*slot).id(server::resource(*slot))).collect();
-        let effects = Effects { stamps: run.stamps, changed: !objects.is_empty(), objects };
+        let stamps = run.stamps.into_iter().map(|stamp| (stamp, Default::default())).collect();
+        let effects = Effects { stamps, changed: !objects.is_empty(), objects };
         let ending = Ending { outcome, poll: run.polled.then_some(POLL), effects };
         self.state.finish(run.job.ticket, run.job.memory, ending, now);
     }

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use trimtab_core::history::{Cost, Difference, Effect, Step};
+use trimtab_core::access::Request;
+use trimtab_core::history::{Cost, Difference, Effect, Reach, Step};
 use trimtab_core::text::clip;
 use trimtab_core::{Error, Name, Resource};
 use trimtab_sandbox::{Call, Reply};
@@ -21,6 +22,8 @@ pub struct Journal {
     pub cost: Cost,
     /// The call under way. Only HTTP requests can overlap, and they do not use it.
     open: Option<Step>,
+    /// Of the last write that was sent.
+    reach: Reach,
 }
 
 impl Journal {
@@ -86,14 +89,22 @@ impl Run {
         });
     }
 
+    pub(super) fn note_sending(&self, request: &Request) {
+        self.journal(|step| step.effect = Effect::Sent);
+        if let Some(journal) = &self.journal {
+            journal.lock().reach = Reach::of(request);
+        }
+    }
+
     pub(super) fn note_effect(&self, change: &Change) {
         let Some(journal) = &self.journal else { return };
         let mut journal = journal.lock();
         let Some(function) = journal.open.as_ref().map(|step| step.function) else { return };
-        let effect = Effect::Changed(match function {
+        let difference = match function {
             "create" => Difference::Created,
             _ => Difference::between(change.before.as_deref(), change.after.as_deref()),
-        });
+        };
+        let effect = journal.reach.divide(&difference).0.map_or(Effect::Unchanged, Effect::Changed);
         let object = Some((change.resource.clone(), change.name.clone()));
         if function == "prune" {
             journal.push(Step { function, object, is_child: true, effect, detail: Box::default() });

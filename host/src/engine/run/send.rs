@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use trimtab_core::access::{Request, Verb};
-use trimtab_core::history::Effect;
+use trimtab_core::history::Reach;
 use trimtab_core::write::redact;
 use trimtab_core::{Error, Name, Object, Resource, Result, Shape, json};
 
@@ -64,7 +64,7 @@ impl Run {
         before: Option<&Arc<Object>>,
     ) -> Result<Written, ApiError> {
         self.admit(&request).await?;
-        self.journal(|step| step.effect = Effect::Sent);
+        self.note_sending(&request);
         let (run, name, before) = (self.clone(), name.clone(), before.cloned());
         // Not cancelled with the guest: its outcome must reach the cache before the key runs again.
         let write = async move {
@@ -113,7 +113,7 @@ impl Run {
                 self.bury(resource, name, held);
             }
             Ok(Written { object: Some(object), .. }) => {
-                self.trail.lock().effects.stamps.push(object.stamp());
+                self.trail.lock().effects.stamps.push((object.stamp(), Reach::of(&request)));
                 if !self.learn(resource, object) {
                     self.doubt(resource, object.name());
                 }
@@ -126,7 +126,7 @@ impl Run {
             // These change nothing. Any other subresource may have changed the object, without showing how.
             Ok(_) if matches!(request.subresource.as_deref(), Some("token" | "proxy")) => {}
             Ok(_) => match self.fetch_quietly(resource, name).await {
-                Ok(Some(object)) => self.trail.lock().effects.stamps.push(object.stamp()),
+                Ok(Some(object)) => self.trail.lock().effects.stamps.push((object.stamp(), Reach::Anything)),
                 Ok(None) => {}
                 Err(_) => self.doubt(resource, name),
             },
@@ -209,7 +209,7 @@ impl Run {
 
     fn bury(&self, resource: &Resource, name: &Name, uids: Vec<String>) {
         let uids: Vec<&str> = uids.iter().map(String::as_str).collect();
-        self.trail.lock().effects.stamps.extend(uids.iter().map(|uid| Object::deletion_stamp(uid)));
+        self.trail.lock().effects.stamps.extend(uids.iter().map(|uid| (Object::deletion_stamp(uid), Reach::Anything)));
         self.engine.change(|locked, now| locked.state.bury(resource, name, &uids, now));
     }
 
