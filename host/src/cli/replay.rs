@@ -149,6 +149,7 @@ fn describe(
     match replay.calls.iter().position(|step| !step.is_same) {
         _ if replay.is_same => line("The calls and the result are the same.".into())?,
         Some(at) => line(format!("The two diverge at call {}.", at + 1))?,
+        None if replay.calls.is_empty() => line("The two diverge before any call.".into())?,
         None => line(format!("The two diverge after call {}.", replay.calls.len()))?,
     }
     notes.iter().try_for_each(|note| line(format!("{note}.")))?;

@@ -57,6 +57,10 @@ impl Api {
         Self { account, declared: declared.into(), ..self.clone() }
     }
 
+    pub(super) fn unknown_kind(&self, what: &str) -> trimtab_core::Error {
+        self.transport.unknown_kind(what)
+    }
+
     /// Starts no write while `fence` is closed.
     pub fn fenced(&self, fence: Option<Arc<Fence>>) -> Self {
         Self { fence, ..self.clone() }

@@ -9,7 +9,6 @@ use trimtab_core::resource::{base_path, check_kind};
 use trimtab_core::{Error, Resource, Result, json};
 
 use super::Api;
-use super::errors::unknown_kind;
 use super::transport::Query;
 
 #[derive(Deserialize)]
@@ -69,7 +68,7 @@ impl Discovery {
         if !resources.is_empty() {
             self.0.lock().insert(api_version.into(), resources);
         }
-        found.ok_or_else(|| unknown_kind(&format!("{api_version} {kind}")))
+        found.ok_or_else(|| api.unknown_kind(&format!("{api_version} {kind}")))
     }
 
     /// A CRD has changed or gone.

@@ -33,6 +33,11 @@ pub(super) trait Transport: Send + Sync {
         query: Query<'a>,
         account: Option<&'a Account>,
     ) -> BoxFuture<'a, Result<Response<Body>, String>>;
+
+    /// What to say of a kind that it does not serve.
+    fn unknown_kind(&self, what: &str) -> trimtab_core::Error {
+        super::errors::unknown_kind(what)
+    }
 }
 
 pub struct Connection {

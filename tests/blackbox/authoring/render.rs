@@ -34,6 +34,7 @@ fn a_module_runs_on_files_and_folders_with_its_own_crd_and_those_given() {
     let sample = repository().join("examples/myapp/sample.yaml");
     let run =
         || Output::of(command().args(["render", &module("myapp"), "-n", "shop", "-f"]).args([&sample, dir.path()]));
+    assert_contains(&run().failure(), &["Database is not a known kind", "-f <(trimtab manifests MODULE --crds)"]);
     fs::write(dir.path().join("crd.yml"), trimtab(["manifests", &module("database"), "--crds"]).success()).unwrap();
     fs::write(dir.path().join("README.md"), "Not: an: object").unwrap();
     let waiting = run().documents();

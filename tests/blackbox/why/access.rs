@@ -67,7 +67,10 @@ fn in_a_cluster_a_tenant_sees_only_its_own_handlers_from_any_replica() {
             Some(why(&["--token", viewer.token()]).success()).filter(|it| it.contains("succeeded"))
         });
         assert!(answer.contains(&handler.id()) && !answer.contains(theirs.name()), "{answer}");
-        assert_contains(&why(&["--token", nobody.token()]).success(), &["no handler that you may see"]);
+        assert_contains(
+            &why(&["--token", nobody.token()]).success(),
+            &["no handler that you may see", "needs `get` on handlers"],
+        );
         assert!(!why(&["--token", viewer.token(), "-n", theirs.name()]).success().contains(&other.id()));
         assert_contains(&why(&[]).failure(), &["401", "--token"]);
         assert_contains(&why(&["--token", "made-up"]).failure(), &["401", "does not accept"]);

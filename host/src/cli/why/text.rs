@@ -152,6 +152,9 @@ pub fn explain(asked: &str, findings: &[Value], run: Option<u64>, is_remote: boo
         page.line(&format!(
             "Nothing runs for {asked}: no handler{seen} reconciles that kind, and none has read or written that object."
         ));
+        if is_remote {
+            page.line("To see a Handler, your token needs `get` on handlers.trimtab.dev in its namespace.");
+        }
     }
     let is_kept =
         |run: &u64| findings.iter().flat_map(|finding| items(&finding["runs"])).any(|kept| kept["number"] == *run);

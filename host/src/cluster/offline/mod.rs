@@ -10,9 +10,9 @@ use http::Response;
 use kube::client::Body;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use trimtab_core::Resource;
 use trimtab_core::access::Verb;
 use trimtab_core::resource::base_path;
+use trimtab_core::{Error, Resource, reason};
 
 use super::transport::{Query, Transport};
 use super::{Account, Api, builtin};
@@ -50,9 +50,8 @@ impl Offline {
         let (Some(api_version), Some(kind)) = (object["apiVersion"].as_str(), object["kind"].as_str()) else {
             return Err("it is not a Kubernetes object: it needs an apiVersion and a kind".into());
         };
-        let resource = self
-            .find(api_version, kind)
-            .ok_or_else(|| format!("{api_version} {kind} is not a known kind. Pass its CRD with -f too"))?;
+        let resource =
+            self.find(api_version, kind).ok_or_else(|| self.unknown_kind(&format!("{api_version} {kind}")).message)?;
         self.objects.lock().load(&resource, object, namespace)
     }
 
@@ -90,5 +89,10 @@ impl Transport for Offline {
         };
         let response = Response::builder().status(code).body(body.to_string().into_bytes().into());
         Box::pin(std::future::ready(response.map_err(|error| error.to_string())))
+    }
+
+    fn unknown_kind(&self, what: &str) -> Error {
+        let remedy = "Pass its CRD with -f too; for one that a module defines: -f <(trimtab manifests MODULE --crds)";
+        Error::refusal(reason::UNKNOWN_KIND, format!("{what} is not a known kind. {remedy}"))
     }
 }

@@ -54,6 +54,9 @@ export function namespacePrompt(why, namespace) {
   return h("div", { key: "namespace", class: "card prompt" }, body);
 }
 
+/** The host's own remedy is for those who write the request. @param {string} why */
+const withRemedy = (why) => capital(why).replace(/Send a Kubernetes token as .*/, "It may have expired.");
+
 /** @param {string} why @param {(token: string) => void} use */
 export function tokenPrompt(why, use) {
   const input = h("input", {
@@ -71,7 +74,7 @@ export function tokenPrompt(why, use) {
     h("h1", {}, "Sign in"),
     h("p", {}, "The console shows the Handlers that your Kubernetes token may get. This prints one:"),
     h("pre", {}, "kubectl create token ACCOUNT -n NAMESPACE"),
-    hasToken() && h("div", { role: "alert" }, notice("bad", "The token was refused", capital(why))),
+    hasToken() && h("div", { role: "alert" }, notice("bad", "The token was refused", withRemedy(why))),
     h(
       "form",
       { class: "inline", onsubmit: submitted((field) => use(field("token"))) },
