@@ -55,7 +55,7 @@ pub fn a_run_that_changes_nothing(bench: &Bench) {
         let host = resyncing(&ns, apps, module, &[]);
         let written = Requests::so_far(&cluster).writes;
         bench.announce(&format!("{language} runs"), Side::Trimtab, &host);
-        let samples: Vec<f64> = (0..bench.rounds(3)).map(|_| cpu_of_a_run([&host], bench.seconds(2))[0]).collect();
+        let samples: Vec<f64> = (0..bench.rounds(9)).map(|_| cpu_of_a_run([&host], bench.seconds(3))[0]).collect();
         assert_eq!(Requests::so_far(&cluster).writes, written, "the runs were not at rest");
         bench.report(Figure::new(format!("CPU of a {language} run that changes nothing"), "ms", samples).at_most(goal));
     }
