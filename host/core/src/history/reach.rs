@@ -22,15 +22,11 @@ impl Reach {
         }
     }
 
-    /// The part of a difference that the write can have made, and the part that someone else must have.
-    pub fn divide(self, difference: &Difference) -> (Option<Difference>, Option<Difference>) {
-        match difference {
-            Difference::Updated(fields) if !fields.paths().all(|path| self.covers(path)) => {
-                let part = |is_own| fields.only(|path| self.covers(path) == is_own).map(Difference::Updated);
-                (part(true), part(false))
-            }
-            _ => (Some(difference.clone()), None),
-        }
+    /// If someone else must have made some of a difference: the part that the write can have made, and their part.
+    pub fn divide(self, difference: &Difference) -> Option<(Option<Difference>, Difference)> {
+        let Difference::Updated(fields) = difference else { return None };
+        let part = |is_own| fields.only(|path| self.covers(path) == is_own).map(Difference::Updated);
+        part(false).map(|foreign| (part(true), foreign))
     }
 
     fn covers(self, path: &str) -> bool {

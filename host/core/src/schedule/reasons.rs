@@ -21,24 +21,22 @@ impl Reasons {
 
     /// Tells the changes that a run made itself from those of others, and drops them if they wake nothing.
     pub fn mark_echoes(&mut self, own: &HashMap<u64, Reach>, they_wake: bool) {
-        for cause in self.take() {
-            match &cause {
-                Cause::Changed(change) if let Some(reach) = own.get(&change.stamp) => {
-                    if !they_wake {
-                        continue;
+        let mut split_off = Vec::new();
+        self.0.retain_mut(|cause| match cause {
+            Cause::Changed(change) if let Some(reach) = own.get(&change.stamp) => {
+                let part = |difference| Arc::new(Change { difference, ..Change::clone(change) });
+                *cause = match reach.divide(&change.difference) {
+                    Some((echo, foreign)) => {
+                        split_off.extend(echo.filter(|_| they_wake).map(part));
+                        Cause::Changed(part(foreign))
                     }
-                    let part = |difference| Arc::new(Change { difference, ..Change::clone(change) });
-                    match reach.divide(&change.difference) {
-                        (_, None) => self.0.push(Cause::Echo(change.clone())),
-                        (echo, Some(foreign)) => {
-                            self.0.push(Cause::Changed(part(foreign)));
-                            self.0.extend(echo.map(part).map(Cause::Echo));
-                        }
-                    }
-                }
-                _ => self.0.push(cause),
+                    None => Cause::Echo(change.clone()),
+                };
+                they_wake
             }
-        }
+            _ => true,
+        });
+        split_off.into_iter().for_each(|echo| self.add(Cause::Echo(echo)));
     }
 
     pub fn take(&mut self) -> Vec<Cause> {

@@ -104,7 +104,10 @@ impl Run {
             "create" => Difference::Created,
             _ => Difference::between(change.before.as_deref(), change.after.as_deref()),
         };
-        let effect = journal.reach.divide(&difference).0.map_or(Effect::Unchanged, Effect::Changed);
+        let effect = match journal.reach.divide(&difference) {
+            Some((own, _)) => own.map_or(Effect::Unchanged, Effect::Changed),
+            None => Effect::Changed(difference),
+        };
         let object = Some((change.resource.clone(), change.name.clone()));
         if function == "prune" {
             journal.push(Step { function, object, is_child: true, effect, detail: Box::default() });
