@@ -40,6 +40,7 @@ func allCRDs(explicit []any) ([]crd, error) {
 	for _, candidate := range generated {
 		name := candidate.text("metadata", "name")
 		if !slices.ContainsFunc(crds, func(c crd) bool { return c.text("metadata", "name") == name }) {
+			candidate.narrowToTypes()
 			crds = append(crds, candidate)
 		}
 	}
@@ -47,6 +48,21 @@ func allCRDs(explicit []any) ([]crd, error) {
 		c.keyConditionsByType()
 	}
 	return crds, nil
+}
+
+// narrowToTypes makes each version refuse what its registered type cannot decode.
+func (c crd) narrowToTypes() {
+	versions, _ := nested[[]any](c, "spec", "versions")
+	for _, version := range versions {
+		version, _ := version.(codec.Fields)
+		schema, _ := nested[codec.Fields](version, "schema", "openAPIV3Schema")
+		apiVersion := fmt.Sprint(c.text("spec", "group"), "/", version["name"])
+		for _, goType := range kinds.Types() {
+			if kind, _ := kinds.Of(goType); kind.APIVersion == apiVersion && kind.Kind == c.text("spec", "names", "kind") {
+				codec.Narrow(schema, goType)
+			}
+		}
+	}
 }
 
 // Without this the list is atomic, and one writer's apply erases another's conditions.

@@ -99,6 +99,24 @@ func TestAKindsCRDDecidesItsRuleAndKeysItsConditions(t *testing.T) {
 	describe(t, module.Defines([]byte(own)), "crds", "["+own+"]")
 }
 
+func TestOnlyAGeneratedCRDIsNarrowedToTheTypeOfItsVersion(t *testing.T) {
+	type Duck struct {
+		Age uint `json:"age"`
+	}
+	const ducks = `{"kind": "CustomResourceDefinition", "metadata": {"name": "ducks.example.com"},
+		"spec": {"group": "example.com", "names": {"kind": "Duck", "plural": "ducks"}, "versions": [
+			{"name": "v1", "schema": {"openAPIV3Schema": {"properties": {"age": {%s "type": "integer"}}}}},
+			{"name": "v2", "schema": {"openAPIV3Schema": {"properties": {"age": {"type": "integer"}}}}}]}}`
+	plain := fmt.Sprintf(ducks, "")
+	generatedCRDs = "[" + plain + "]"
+	t.Cleanup(func() { generatedCRDs = "" })
+	Register[Duck](Kind{APIVersion: "example.com/v1"})
+	module := NewModule("m", NewController(nothing[corev1.Pod]))
+
+	describe(t, module, "crds", "["+fmt.Sprintf(ducks, `"minimum": 0,`)+"]")
+	describe(t, module.Defines([]byte(plain)), "crds", generatedCRDs)
+}
+
 // silent is a host for runs that call nothing.
 func silent(t *testing.T) context.Context {
 	before := slog.Default()
