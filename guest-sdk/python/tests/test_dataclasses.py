@@ -1,7 +1,9 @@
 import enum
+import re
 from dataclasses import dataclass, field, make_dataclass
 from datetime import UTC, datetime, timedelta, timezone
 from typing import Annotated, Any, Literal, NewType
+from unittest.mock import ANY
 
 import pytest
 from widgets import Widget, config_map, run
@@ -67,7 +69,7 @@ def schema_of(hint: object) -> Object:
             datetime,
             "2030-01-02T03:04:05Z",
             datetime(2030, 1, 2, 3, 4, 5, tzinfo=UTC),
-            {"type": "string", "format": "date-time"},
+            {"type": "string", "format": "date-time", "pattern": ANY},
         ),
         (Color, "red", Color.RED, {"type": "string", "enum": ["red"]}),
         (Literal[1, 2], 2, 2, INTEGER | {"enum": [1, 2]}),
@@ -143,6 +145,37 @@ def test_times_are_sent_in_utc_and_need_a_zone() -> None:
     assert sent(ahead) == "2030-01-01T10:00:00Z"
     with pytest.raises(ValueError, match="needs a time zone"):
         sent(ahead.replace(tzinfo=None))
+
+
+@pytest.mark.parametrize(
+    ("text", "fits"),
+    [
+        ("0001-01-02T03:04:05Z", True),
+        ("2030-01-02T03:04:05.123456000-23:59", True),
+        ("2030-01-02T03:04:05.123456789Z", False),
+        ("0000-01-02T03:04:05Z", False),
+        ("2030-01-02T03:04:05z", False),
+        ("2030-01-02T03:04:05+24:00", False),
+        ("2030-01-02T03:04:05Ztail", False),
+    ],
+)
+def test_a_times_schema_admits_only_what_a_datetime_holds(text: str, fits: bool) -> None:
+    assert bool(re.search(schema_of(datetime)["pattern"], text)) == fits
+    if fits:
+        assert parse(datetime, text).tzinfo is not None
+
+
+def test_a_field_adds_to_a_times_pattern_unless_it_names_another_format() -> None:
+    own = schema_of(Annotated[datetime, Field(pattern="Z$")])
+    assert (own["pattern"], own["allOf"]) == ("Z$", [{"pattern": schema_of(datetime)["pattern"]}])
+    assert "pattern" not in schema_of(Annotated[datetime, Field(format="date")])
+
+
+def test_an_alias_of_an_optional_takes_the_null_that_its_schema_admits() -> None:
+    # What `type Limit = int | None` makes, from Python 3.12.
+    limit = type("Limit", (), {"__value__": int | None})
+    assert schema_of(limit)["nullable"]
+    assert parse(limit, None) is None
 
 
 def test_a_view_ignores_the_fields_that_it_does_not_declare() -> None:

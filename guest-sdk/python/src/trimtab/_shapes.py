@@ -15,6 +15,11 @@ from trimtab._fields import Field, json_names, to_plain
 
 Schema = dict[str, Any]
 _ANYTHING = "x-kubernetes-preserve-unknown-fields"
+# The format date-time also takes what a `datetime` cannot hold, such as year 0 and nanoseconds.
+_DATETIME = (
+    r"^([1-9]\d{3}|0[1-9]\d\d|00[1-9]\d|000[1-9])-\d\d-\d\d"
+    r"T\d\d:\d\d:\d\d(\.\d{1,6}0*)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$"
+)
 _JSON_TYPES = {
     str: "a string",
     int: "an integer",
@@ -55,6 +60,7 @@ class Shape:
     decode: Callable[[Any, bool], Any]
     """Takes parsed JSON, and whether an unknown field is an error."""
     schema: Callable[[], Schema]
+    nullable: bool = False
 
 
 def _scalar(schema: Schema, *accepted: type, convert: Callable[[Any], Any] | None = None) -> Shape:
@@ -85,7 +91,9 @@ _SCALARS: dict[object, Shape] = {
         convert=functools.partial(base64.b64decode, validate=True),
     ),
     datetime: _scalar(
-        {"type": "string", "format": "date-time"}, str, convert=datetime.fromisoformat
+        {"type": "string", "format": "date-time", "pattern": _DATETIME},
+        str,
+        convert=datetime.fromisoformat,
     ),
 }
 
@@ -118,6 +126,7 @@ def _union(members: Sequence[object]) -> Shape:
     return Shape(
         lambda value, strict: None if value is None else inner.decode(value, strict),
         lambda: inner.schema() | {"nullable": True},
+        nullable=True,
     )
 
 
@@ -172,7 +181,6 @@ class Record:
     @functools.cached_property
     def members(self) -> list[_Member]:
         hints = typing.get_type_hints(self._cls, include_extras=True)
-        bare = typing.get_type_hints(self._cls)
         members = []
         for field in dataclasses.fields(self._cls):
             if not field.init:
@@ -183,8 +191,7 @@ class Record:
                 raise TypeError(f"{self._cls.__name__}.{field.name}: {error}") from None
             key = json_names(self._cls)[field.name]
             has_default = field.default is not MISSING or field.default_factory is not MISSING
-            nullable = _is_optional(bare[field.name])
-            members.append(_Member(key, shape, field, has_default, nullable))
+            members.append(_Member(key, shape, field, has_default, shape.nullable))
         return members
 
     def decode(self, value: Any, strict: bool) -> Any:
@@ -234,11 +241,6 @@ class Record:
         return schema
 
 
-def _is_optional(hint: object) -> bool:
-    is_union = typing.get_origin(hint) in (typing.Union, types.UnionType)
-    return is_union and types.NoneType in typing.get_args(hint)
-
-
 def _property(member: _Member) -> Schema:
     schema = member.shape.schema()
     default, factory = member.field.default, member.field.default_factory
@@ -252,7 +254,17 @@ def _property(member: _Member) -> Schema:
 
 def _annotated(inner: Shape, notes: Iterable[object]) -> Shape:
     extra = {k: v for note in notes if isinstance(note, Field) for k, v in note.schema.items()}
-    return Shape(inner.decode, lambda: inner.schema() | extra)
+
+    def schema() -> Schema:
+        own = inner.schema()
+        if own.get("pattern") == _DATETIME:
+            if extra.get("format", "date-time") != "date-time":
+                del own["pattern"]
+            elif "pattern" in extra:
+                own["allOf"] = [{"pattern": _DATETIME}]
+        return own | extra
+
+    return Shape(inner.decode, schema, inner.nullable)
 
 
 _records: dict[type, Record] = {}
