@@ -1,9 +1,9 @@
 // From parsed JSON to what a Zod schema declares.
 
-import type * as z from "zod";
+import * as z from "zod";
 import type { Violation } from "./contract.js";
 import { ReconcileError } from "./error.js";
-import { isObject } from "./json.js";
+import { isObject, parseJson, stringifyJson } from "./json.js";
 
 /** A value that does not fit its schema. */
 export class Mismatch extends ReconcileError {
@@ -45,11 +45,34 @@ export function fitNumbers(schema: z.core.$ZodType | undefined, value: unknown):
       return fitMembers(value, () => def.element);
     case "record":
       return fitMembers(value, () => def.valueType);
+    case "tuple":
+      return fitMembers(value, (key) => def.items[Number(key)] ?? def.rest ?? undefined);
+    case "literal":
+      return def.values.some((one) => typeof one === "bigint") && Number.isInteger(value)
+        ? BigInt(value as number)
+        : value;
+    case "union":
+      return fitChoice(def.options, value);
+    case "intersection":
+      return fitNumbers(def.right, fitNumbers(def.left, value));
+    case "lazy":
+      return fitNumbers((schema as z.core.$ZodLazy)._zod.innerType, value);
     case "pipe":
       return fitNumbers(def.in, value);
     default:
       return "innerType" in def ? fitNumbers(def.innerType, value) : value;
   }
+}
+
+/** Each choice is tried on a copy, since making a `number` of a `bigint` loses digits. */
+function fitChoice(choices: readonly z.core.$ZodType[], value: unknown): unknown {
+  const text = stringifyJson(value);
+  for (const choice of choices) {
+    const fitted = fitNumbers(choice, parseJson(text));
+    if (z.safeParse(choice, fitted, { jitless: true }).success)
+      return isObject(value) ? Object.assign(value, fitted) : fitted;
+  }
+  return value;
 }
 
 function fitMembers(value: unknown, schemaOf: (key: string) => z.core.$ZodType | undefined): unknown {
