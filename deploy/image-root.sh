@@ -9,6 +9,7 @@ umask 022
 install -D "$binary" "$root/usr/bin/trimtab"
 ldd "$binary" | grep -o '/[^ ]*' | while read -r library; do install -D "$library" "$root$library"; done
 install -D -m 644 /etc/ssl/certs/ca-certificates.crt "$root/etc/ssl/certs/ca-certificates.crt"
+# The host refuses a --module-dir that does not exist, and a Pod need not mount one.
 mkdir -p "$root/modules" "$root/var/cache/trimtab" "$root/usr/share/doc/trimtab"
 echo 'trimtab:x:65532:65532::/nonexistent:/sbin/nologin' >"$root/etc/passwd"
 echo 'trimtab:x:65532:' >"$root/etc/group"

@@ -16,6 +16,12 @@ crds:
   # Install and upgrade the Handler CRD, unless it is there and not this release's. An uninstall leaves it.
   install: true
 
+policies:
+  # ValidatingAdmissionPolicies that keep shared CRDs from being deleted or narrowed, and a module in a
+  # terminating namespace until its finalizers have run. The two that guard CRDs stay after an uninstall,
+  # and after this is turned off: trimtab-deletion.NAMESPACE and trimtab-crd-changes.NAMESPACE.
+  enabled: true
+
 replicas: 2
 # Handlers are spread over this many Leases, which the replicas share evenly. With 1, one replica does all the work.
 shards: 1
@@ -36,6 +42,7 @@ modules:
   # PEM certificates that pulls trust, beside the system's.
   registryCABundle: ""
   # The source of a volume for the files that Handlers name, such as {persistentVolumeClaim: {claimName: modules}}.
+  # It is mounted at /modules, which is otherwise the image's own folder.
   volume: {}
 
 egress:
@@ -63,6 +70,7 @@ webhooks:
 
 console:
   # Serve the console and `trimtab why` over TLS, to Kubernetes tokens that may get the Handler.
+  # This port also carries compiled code between replicas. Without it, each replica compiles every module itself.
   enabled: true
   # A Secret with tls.crt and tls.key. Without one, the certificate is self-signed.
   certificateSecret: ""
@@ -114,11 +122,13 @@ podDisruptionBudget:
   enabled: true
   maxUnavailable: 1
 
-# A memory limit needs bounds to match: see values-bounded.yaml.
+# The host reads its memory limit and derives every total from it. To give modules more, raise the limit.
 resources:
   requests:
     cpu: 100m
-    memory: 256Mi
+    memory: 512Mi
+  limits:
+    memory: 4Gi
 
 # Where the platform picks the user, as OpenShift does, set the three IDs to null.
 podSecurityContext:

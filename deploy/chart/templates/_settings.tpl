@@ -40,3 +40,22 @@ enabled: true
 mounted: {{ $given.certificateSecret | default "" | quote }}
 {{- end }}
 {{- end }}
+
+{{/* Empty if the admission policies are off. */}}
+{{- define "trimtab.policies" -}}
+{{- if dig "enabled" true (.Values.policies | default dict) }}true{{ end }}
+{{- end }}
+
+{{/* Always with a memory limit, since the host sizes itself by it. Kubernetes refuses a limit below the request. */}}
+{{- define "trimtab.resources" -}}
+{{- $resources := .Values.resources | default dict | deepCopy }}
+{{- $limits := $resources.limits | default dict }}
+{{- if not $limits.memory }}
+{{- $request := ($resources.requests | default dict).memory | default 0 }}
+{{- $suffix := toString $request | regexFind "[kMGT]i?$" }}
+{{- $units := dict "" 1 "k" 1e3 "M" 1e6 "G" 1e9 "T" 1e12 "Ki" 1024 "Mi" 1048576 "Gi" 1073741824 "Ti" 1099511627776 }}
+{{- $bytes := mulf (toString $request | trimSuffix $suffix) (get $units $suffix) }}
+{{- $_ := set $limits "memory" (ternary $request "4Gi" (gt $bytes (mulf 4 $units.Gi))) }}
+{{- end }}
+{{- set $resources "limits" $limits | toYaml }}
+{{- end }}
