@@ -15,7 +15,7 @@ trap 'rm -rf "$stage"' EXIT
 mkdir -p "$out" "$stage/$name/completions"
 
 install "$binary" "$stage/$name/trimtab"
-cp -r LICENSE README.md docs "$stage/$name/"
+cp -r CHANGELOG.md CHANGELOG.md LICENSE README.md docs "$stage/$name/"
 deploy/notices.sh >"$stage/$name/THIRD-PARTY-NOTICES"
 "$binary" completions bash >"$stage/$name/completions/trimtab.bash"
 "$binary" completions zsh >"$stage/$name/completions/_trimtab"

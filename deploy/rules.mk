@@ -21,12 +21,12 @@ sdk-package:
 # The copies that Helm and kustomize need, as neither reads outside its folder.
 deploy-files: host
 	target/debug/trimtab install >deploy/kustomize/trimtab.yaml
-	target/debug/trimtab install --crds >deploy/chart/files/handler-crd.yaml
+	cd host/src/manifests && cp handler-crd.yaml policies.yaml schema-walk.cel $(CURDIR)/deploy/chart/files/
 
 lint: deploy-lint
 
 deploy-lint: tools
-	$(TOOLS)/helm lint --strict --quiet deploy/chart --values deploy/chart/values-bounded.yaml
+	$(TOOLS)/helm lint --strict --quiet deploy/chart
 	$(TOOLS)/actionlint
 	$(GUEST_CARGO) package --manifest-path guest-sdk/rust/Cargo.toml --locked --allow-dirty --no-verify --no-metadata
 	$(TOOLS)/cargo-deny --locked check licenses sources bans

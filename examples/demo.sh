@@ -100,7 +100,7 @@ show kubectl get deployments
 echo "The Deployment is back: its UID was $before and is now $after."
 
 step "It can say why"
-console=$(sed -n 's/^The console is at \([^,]*\),.*/\1/p' "$log")
+console=$(sed -n 's/^The console is at //p' "$log")
 printf '$ trimtab why deployment/shop\n'
 "$trimtab" why deployment/shop --server "$console"
 

@@ -1,7 +1,7 @@
 //! trimtab runs Kubernetes controllers as sandboxed WebAssembly components.
 //!
 //! Imports point one way: `tls` < `telemetry`, `server` < `cluster`, `recording` < `engine`, `fetch` < `webhooks` <
-//! `supervisor` < `manifests`, `console` < `dev` < `cli`.
+//! `supervisor` < `manifests`, `console` < `dev`, `uninstall` < `cli`.
 
 mod cli;
 mod cluster;
@@ -15,6 +15,7 @@ mod server;
 mod supervisor;
 mod telemetry;
 mod tls;
+mod uninstall;
 mod webhooks;
 mod yaml;
 

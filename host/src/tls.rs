@@ -20,6 +20,13 @@ pub fn certificates(pem: &[u8]) -> impl Iterator<Item = CertificateDer<'static>>
     CertificateDer::pem_slice_iter(without_bom(pem)).flatten()
 }
 
+/// 128 random bits, in hex.
+pub fn random_secret() -> anyhow::Result<String> {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).map_err(|error| anyhow::anyhow!("the system gives no randomness: {error}"))?;
+    Ok(hex::encode(bytes))
+}
+
 pub fn client_builder() -> ConfigBuilder<ClientConfig, WantsVerifier> {
     let config = ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
     config.with_safe_default_protocol_versions().expect("the default provider has the default versions")

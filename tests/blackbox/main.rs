@@ -28,6 +28,7 @@ mod registry;
 mod restart;
 mod serve;
 mod telemetry;
+mod tenancy;
 mod watches;
 mod webhooks;
 mod why;

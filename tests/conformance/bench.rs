@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use trimtab_tests::Launch;
 use trimtab_tests::prelude::*;
-use trimtab_tests::webhooks::{Certificates, on_widgets};
+use trimtab_tests::webhooks::{Certificates, knowing_token, on_widgets};
 
 use super::web::Web;
 
@@ -100,7 +100,8 @@ impl Site {
         self.ns
             .run(&[self.probe])
             .handler(
-                json!({"config": probe.config(), "egress": [endpoint(&self.granted)], "limits": {"cpuTime": "30s"}}),
+                json!({"config": probe.config(), "egress": [endpoint(&self.granted)], "limits": {"cpuTime": "30s"},
+ "webhooks": knowing_token()}),
             )
             .account(&self.account)
             .via(&self.proxy)

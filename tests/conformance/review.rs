@@ -3,7 +3,7 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use trimtab_tests::prelude::*;
-use trimtab_tests::webhooks::{conversion, creation};
+use trimtab_tests::webhooks::{TOKEN, conversion, creation};
 
 use super::bench::Site;
 use super::play::{bare, merge};
@@ -17,7 +17,7 @@ pub fn send(host: &Host, site: &Site, name: &str, call: &str, review: &Review) -
     review.object.iter().for_each(|fields| merge(&mut object, fields.clone()));
     let (path, mut body) = match call {
         "convert" => (String::new(), conversion(std::slice::from_ref(&object), &format!("{}/v2", probe::GROUP))),
-        _ => ("/main".into(), creation(&object, site.ns.name())),
+        _ => (format!("/main/{TOKEN}"), creation(&object, site.ns.name())),
     };
     review.request.iter().for_each(|fields| merge(&mut body["request"], fields.clone()));
     if body["request"]["operation"] == "DELETE" {

@@ -12,11 +12,12 @@ export function launch() {
 
 /**
  * Runs `use` in a new tab. `api` answers in the host's place, with JSON or with `[status, text]`.
- * @param {import("playwright-core").Browser} browser @param {string} origin
+ * @param {import("playwright-core").Browser} browser @param {string} address as the host printed it
  * @param {{api?: (url: URL, headers: Record<string, string>) => unknown, refusals?: number[]}} options
  * @param {(page: import("playwright-core").Page) => Promise<void>} use
  */
-export async function inTab(browser, origin, { api, refusals = [] }, use) {
+export async function inTab(browser, address, { api, refusals = [] }, use) {
+  const { origin } = new URL(address);
   const context = await browser.newContext({ baseURL: origin, viewport: { width: 1360, height: 900 } });
   context.setDefaultTimeout(60_000);
   const [page, faults] = [await context.newPage(), []];
@@ -35,6 +36,11 @@ export async function inTab(browser, origin, { api, refusals = [] }, use) {
     });
   }
   try {
+    if (!api) {
+      await page.goto(address);
+      await page.waitForURL((url) => !url.hash.includes("token"));
+      await page.goto("about:blank");
+    }
     await use(page);
     assert.deepEqual(faults, []);
   } catch (error) {

@@ -45,7 +45,7 @@ export class Host {
       for (const stream of [this.#process.stdout, this.#process.stderr]) {
         stream.on("data", (chunk) => {
           output += chunk;
-          const url = /The console is at (\S+),/.exec(output)?.[1];
+          const url = /The console is at (\S+)\n/.exec(output)?.[1];
           if (url) found(url);
         });
       }

@@ -109,7 +109,8 @@ impl Output {
     }
 }
 
+/// Parses YAML documents.
 #[track_caller]
-pub(crate) fn documents(yaml: &str) -> Vec<Value> {
+pub fn documents(yaml: &str) -> Vec<Value> {
     serde_saphyr::from_multiple(yaml).unwrap_or_else(|error| panic!("{error} in:\n{yaml}"))
 }

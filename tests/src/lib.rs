@@ -23,7 +23,7 @@ pub mod webhooks;
 
 pub use account::{Account, rule};
 pub use api::{Api, Refusal, condition, is_ready, items, text};
-pub use binary::{Output, cache_dir, command, module, repository, tool, trimtab};
+pub use binary::{Output, cache_dir, command, documents, module, repository, tool, trimtab};
 pub use cluster::Cluster;
 pub use host::Host;
 pub use launch::Launch;

@@ -33,9 +33,9 @@ impl Namespace {
         Self::existing(cluster, &name)
     }
 
-    pub(crate) fn existing(cluster: &Cluster, name: &str) -> Self {
+    pub fn existing(cluster: &Cluster, name: &str) -> Self {
         let namespace = Self { cluster: cluster.clone(), api: cluster.api().within(name) };
-        fs::create_dir(namespace.dir()).unwrap();
+        fs::create_dir_all(namespace.dir()).unwrap();
         namespace
     }
 

@@ -251,6 +251,8 @@ fn assemble(lines: Vec<Value>) -> Vec<Run> {
             if marker == "probe:end" {
                 runs[*index].results = serde_json::from_str(report).expect("the host dropped a part of a report");
                 runs[*index].ended = Some(time);
+                // The API server may convert one object twice at once. The earlier run then shows no end.
+                open.remove(&key);
             }
         }
     }

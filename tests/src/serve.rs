@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::namespace::unique;
 use crate::probe::Probe;
-use crate::{Account, Cluster, Launch, Namespace, condition, eventually, module, text, trimtab};
+use crate::{Account, Cluster, Launch, Namespace, Output, condition, eventually, module, text, trimtab};
 
 /// A private cluster with `trimtab install` applied. A host runs every Handler in its cluster, so
 /// start one at a time.
@@ -19,8 +19,13 @@ pub struct Platform {
 impl Platform {
     /// The probe is in the module folder from the start.
     pub fn install() -> Self {
+        Self::from_manifests(&trimtab(["install"]).success())
+    }
+
+    /// With this in place of what `trimtab install` prints.
+    pub fn from_manifests(printed: &str) -> Self {
         let cluster = Cluster::private();
-        cluster.kubectl(&["apply", "-f", "-"], &trimtab(["install"]).success()).success();
+        cluster.kubectl(&["apply", "--server-side", "-f", "-"], printed).success();
         let system = Namespace::existing(&cluster, "trimtab-system");
         system.wait_for("CustomResourceDefinition", "handlers.trimtab.dev", |crd| {
             condition(crd, "Established")["status"] == "True"
@@ -62,6 +67,7 @@ impl Platform {
 }
 
 /// What `trimtab manifests` printed, yet to be applied.
+#[derive(Clone)]
 #[must_use]
 pub struct Manifests {
     home: Namespace,
@@ -93,6 +99,19 @@ impl Manifests {
             handler["spec"][field] = value.clone();
         }
         self
+    }
+
+    /// `kubectl apply --server-side` or `kubectl delete` of them all.
+    pub fn kubectl(&self, verb: &str) -> Output {
+        let flag = if verb == "apply" { "--server-side" } else { "--ignore-not-found" };
+        let list = json!({"apiVersion": "v1", "kind": "List", "items": self.objects});
+        self.home.cluster().kubectl(&[verb, flag, "-f", "-"], &list.to_string())
+    }
+
+    /// The first of this kind.
+    #[track_caller]
+    pub fn find(&self, kind: &str) -> &Value {
+        self.objects.iter().find(|object| object["kind"] == kind).expect("no such object was printed")
     }
 
     /// Applies them, and waits for nothing but CRDs.
@@ -140,6 +159,12 @@ impl Handler {
         format!("system:serviceaccount:{}:{}", self.home.name(), self.name)
     }
 
+    /// What `trimtab uninstall` does with these flags, as the administrator.
+    pub fn uninstall(&self, flags: &[&str]) -> Output {
+        let kubeconfig = self.home.cluster().kubeconfig().to_string_lossy();
+        trimtab([&["uninstall", &self.name, "-n", self.home.name(), "--kubeconfig", &kubeconfig], flags].concat())
+    }
+
     /// The name of the Roles and bindings that hold its module's rules.
     pub fn grant(&self) -> String {
         format!("trimtab:{}:{}", self.home.name(), self.name)
@@ -179,7 +204,7 @@ impl Handler {
     }
 
     #[track_caller]
-    fn wait_for_condition(&self, kind: &str, test: impl Fn(&Value) -> bool) -> Value {
+    pub fn wait_for_condition(&self, kind: &str, test: impl Fn(&Value) -> bool) -> Value {
         eventually(&format!("{kind} of Handler {} to be as expected", self.id()), || {
             let handler = self.get();
             let found = condition(&handler, kind);

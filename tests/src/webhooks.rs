@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 use crate::http_client::Connection;
 use crate::namespace::unique;
@@ -88,4 +89,12 @@ pub fn creation(object: &Value, namespace: &str) -> Value {
 pub fn conversion(objects: &[Value], api_version: &str) -> Value {
     let request = json!({"uid": unique("review"), "desiredAPIVersion": api_version, "objects": objects});
     json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "ConversionReview", "request": request})
+}
+
+/// The last segment of a path by which a webhook may read, if its Handler has [`knowing_token`].
+pub const TOKEN: &str = "token_0123";
+
+/// A Handler's `spec.webhooks`.
+pub fn knowing_token() -> Value {
+    json!({"tokenHash": format!("{:x}", Sha256::digest(TOKEN))})
 }

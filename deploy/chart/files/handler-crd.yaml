@@ -4,6 +4,10 @@ metadata:
   name: handlers.trimtab.dev
   labels:
     app.kubernetes.io/part-of: trimtab
+    trimtab.dev/protected: "true"
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
 spec:
   group: trimtab.dev
   scope: Namespaced
@@ -20,6 +24,7 @@ spec:
         - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
         - {name: Reason, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].reason'}
         - {name: Degraded, type: string, jsonPath: '.status.conditions[?(@.type=="Degraded")].status'}
+        - {name: Seen, type: date, jsonPath: .status.lastHeartbeatTime}
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
         - {name: Digest, type: string, priority: 1, jsonPath: .status.digest}
         - {name: Message, type: string, priority: 1, jsonPath: '.status.conditions[?(@.type=="Ready")].message'}
@@ -187,6 +192,13 @@ spec:
                     injectCA:
                       description: The host keeps caBundle current in this Handler's webhook configurations and CRDs. It needs the right to patch them.
                       type: boolean
+                    tokenHash:
+                      description: The SHA-256 of the token that ends its webhooks' paths. They can read only for a caller that has the token.
+                      type: string
+                      pattern: '^[0-9a-f]{64}$'
+                conversionOnly:
+                  description: Runs the module's converters, and none of its controllers or admission webhooks.
+                  type: boolean
                 record:
                   description: Keeps recordings of runs in the host's memory, for trimtab replay. They hold the objects that the runs read.
                   type: object
@@ -213,6 +225,32 @@ spec:
                     name: {type: string}
                     version: {type: string}
                 webhooks: {description: "That module has webhooks, so every replica loads it.", type: boolean}
+                lastHeartbeatTime:
+                  description: When a host last stood behind the conditions. It does so every five minutes.
+                  type: string
+                  format: date-time
+                finalizers:
+                  description: The finalizers that it adds, and earlier ones that objects may still carry.
+                  type: array
+                  x-kubernetes-list-type: atomic
+                  items:
+                    type: object
+                    required: [name, apiVersion, kind, namespaces]
+                    properties:
+                      name: {type: string}
+                      apiVersion: {type: string}
+                      kind: {type: string}
+                      namespaces: {type: array, items: {type: string}}
+                finalizingElsewhere:
+                  description: It is finalizing objects outside its own namespace, whose deletion waits for that.
+                  type: boolean
+                webhookFailure:
+                  description: A recent failure of a webhook, on any replica. Degraded repeats it.
+                  type: object
+                  properties:
+                    reason: {type: string}
+                    message: {type: string}
+                    time: {type: string, format: date-time}
                 lastGood:
                   description: The source, config and limits that last loaded. After a restart they run if the spec's do not.
                   type: object

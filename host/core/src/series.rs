@@ -139,6 +139,12 @@ impl Series {
         self.gauges.retain(|key, _| key.controller != controller);
     }
 
+    /// Drops up to `count` series, for another tenant.
+    pub fn shed(&mut self, count: usize) {
+        let dropped: HashSet<_> = (0..count).map_while(|_| self.samples.pop_last()).map(|(id, _)| id).collect();
+        self.gauges.values_mut().for_each(|ids| ids.retain(|id| !dropped.contains(id)));
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (&SeriesId, f64)> {
         self.samples.iter().map(|(id, sample)| (&**id, sample.value))
     }

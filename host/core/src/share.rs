@@ -5,27 +5,34 @@ use std::time::{Duration, Instant};
 
 use crate::Tenant;
 
-/// A host-wide total, of which a tenant may hold no more than stays free.
+/// What each of so many tenants can always have of a total. One share is kept for the next to come.
+pub fn fair_share(total: usize, tenants: usize) -> usize {
+    total / (tenants + 1)
+}
+
+/// A host-wide total. A tenant may use half of what the others have left free, so one that is alone gets half.
 ///
-/// One tenant can so take half, and each greedy one that follows takes half of the rest.
+/// A pool made by [`new`](Self::new) also grants each tenant its [`fair_share`], even if that overdraws it. Its owner
+/// then takes the excess back from the [`debtor`](Self::debtor).
 #[derive(Debug)]
 pub struct Pool {
     capacity: usize,
     /// The last part, in which a tenant may hold only a sixteenth of what is free.
     reserve: usize,
+    may_overdraw: bool,
     used: usize,
     held: HashMap<Tenant, usize>,
 }
 
 impl Pool {
     pub fn new(capacity: usize) -> Self {
-        Self { capacity, reserve: 0, used: 0, held: HashMap::new() }
+        Self { capacity, reserve: 0, may_overdraw: true, used: 0, held: HashMap::new() }
     }
 
-    /// For what is held briefly, and needed for any work at all. Ten greedy tenants in a row would halve it away to
+    /// For what is held briefly and cannot be taken back. Ten greedy tenants in a row would halve it away to
     /// nothing, so the last quarter is handed out in smaller parts.
     pub fn with_reserve(capacity: usize) -> Self {
-        Self { reserve: capacity / 4, ..Self::new(capacity) }
+        Self { reserve: capacity / 4, may_overdraw: false, ..Self::new(capacity) }
     }
 
     pub fn used(&self) -> usize {
@@ -33,13 +40,27 @@ impl Pool {
     }
 
     pub fn is_full(&self) -> bool {
-        self.used == self.capacity
+        self.used >= self.capacity
     }
 
     pub fn has_room(&self, tenant: &Tenant, amount: usize) -> bool {
-        let wanted = self.held.get(tenant).unwrap_or(&0).saturating_add(amount);
-        let free = self.capacity - self.used;
+        let held = self.held.get(tenant);
+        let wanted = held.unwrap_or(&0).saturating_add(amount);
+        let free = self.capacity.saturating_sub(self.used);
+        let tenants = self.held.len() + usize::from(held.is_none());
         wanted <= free && (free - amount >= self.reserve || wanted <= free / 16 + 1)
+            || self.may_overdraw && wanted <= fair_share(self.capacity, tenants)
+    }
+
+    pub fn is_overdrawn(&self) -> bool {
+        self.used > self.capacity
+    }
+
+    /// While the pool is overdrawn: the tenant that holds most, and how much it must give back.
+    pub fn debtor(&self) -> Option<(Tenant, usize)> {
+        let excess = self.used.checked_sub(self.capacity).filter(|excess| *excess > 0)?;
+        let (tenant, held) = self.held.iter().max_by_key(|(tenant, held)| (**held, *tenant))?;
+        Some((tenant.clone(), excess.min(held - fair_share(self.capacity, self.held.len()))))
     }
 
     pub fn take(&mut self, tenant: &Tenant, amount: usize) -> bool {
@@ -111,24 +132,34 @@ mod tests {
     }
 
     #[test]
-    fn ten_tenants_that_take_all_the_memory_they_can_leave_enough_for_a_run() {
-        let mut memory = Pool::with_reserve(4 << 30);
-        for tenant in (0..10).map(|n| Tenant::from(n.to_string())) {
-            for bytes in (16..=32).rev().map(|shift| 1 << shift) {
-                while memory.take(&tenant, bytes) {}
-            }
-        }
-        assert!(memory.take(&"modest".into(), 32 << 20));
+    fn one_tenant_gets_half_and_the_next_its_fair_share() {
+        let mut pool = Pool::new(100);
+        let mut fill = |tenant: &str| std::iter::from_fn(|| pool.take(&tenant.into(), 1).then_some(())).count();
+        assert_eq!([fill("a"), fill("b")], [50, 33]);
+        assert!(!pool.take(&"c".into(), usize::MAX));
+        pool.give_back(&"a".into(), 50);
+        assert_eq!(pool.used(), 33);
     }
 
     #[test]
-    fn one_tenant_gets_half_and_the_next_half_of_the_rest() {
-        let mut pool = Pool::new(100);
-        let mut fill = |tenant: &str| std::iter::from_fn(|| pool.take(&tenant.into(), 1).then_some(())).count();
-        assert_eq!([fill("a"), fill("b")], [50, 25]);
-        assert!(!pool.take(&"c".into(), usize::MAX));
-        pool.give_back(&"a".into(), 50);
-        assert_eq!(pool.used(), 25);
+    fn a_late_tenant_gets_its_fair_share_and_the_greediest_pays_for_it() {
+        crate::fixtures::for_seeds(50, |rng| {
+            let capacity = rng.usize(20..2000);
+            let mut pool = Pool::new(capacity);
+            for count in 1..15 {
+                let tenant = Tenant::from(count.to_string());
+                let mut taken = 0;
+                while pool.take(&tenant, 1) {
+                    taken += 1;
+                    while let Some((debtor, amount)) = pool.debtor() {
+                        assert!(debtor != tenant && amount > 0);
+                        pool.give_back(&debtor, amount);
+                        assert!(!pool.has_room(&debtor, 1), "it would take it back");
+                    }
+                }
+                assert!(taken >= fair_share(capacity, count) && pool.used() <= capacity);
+            }
+        });
     }
 
     #[test]

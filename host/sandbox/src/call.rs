@@ -10,8 +10,15 @@ pub trait Host: Send + Sync + 'static {
     /// The reply to a clock, to `Seed`, `Exceeded` and `Output` must be ready at once.
     fn call(&self, call: Call) -> BoxFuture<'_, Reply>;
 
-    /// Whether the host as a whole can spare so many more bytes of guest memory, until the run ends.
-    fn reserve_memory(&self, bytes: usize) -> bool;
+    /// Waits until the host can spare so many more bytes, until the run ends. False if it never will.
+    fn reserve_memory(&self, _bytes: usize) -> BoxFuture<'_, bool> {
+        Box::pin(std::future::ready(true))
+    }
+
+    /// How long the run has waited for memory so far. That time does not count against its timeout.
+    fn waited(&self) -> Duration {
+        Duration::ZERO
+    }
 
     /// The instance has used so much CPU that it should leave its thread to short ones, once it has yielded.
     fn runs_long(&self) {}

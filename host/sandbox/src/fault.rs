@@ -20,7 +20,9 @@ pub(crate) enum Exceeded {
     Time(Duration),
     #[error("the run needed more than {} MiB of memory. Read less at once, or raise limits.memory", *.0 as f64 / 1048576.0)]
     Memory(usize),
-    #[error("the run needed more than its tenant's share of the host's guest memory (--max-total-memory)")]
+    #[error(
+        "the run needed more memory than the host can give it. Read less at once, or raise the host's --memory-limit or --max-total-memory"
+    )]
     SharedMemory,
 }
 

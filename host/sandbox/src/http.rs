@@ -58,14 +58,14 @@ impl Exchange {
         error
     }
 
-    fn spend(&self, bytes: usize) -> Result<(), Error> {
+    async fn spend(&self, bytes: usize) -> Result<(), Error> {
         if self.bytes.fetch_add(bytes, Relaxed) + bytes > MAX_BYTES_IN_A_RUN {
             let most = MAX_BYTES_IN_A_RUN >> 20;
             return Err(
                 self.exceeded(format!("one run may send and receive {most} MiB over HTTP. Do less in each run"))
             );
         }
-        if !self.host.reserve_memory(bytes) {
+        if !self.host.reserve_memory(bytes).await {
             return Err(self.exceeded(Exceeded::SharedMemory.to_string()));
         }
         Ok(())
@@ -81,13 +81,13 @@ impl Exchange {
                     MAX_REQUEST_BYTES >> 20
                 )));
             }
-            self.spend(data.len())?;
+            self.spend(data.len()).await?;
             body.extend_from_slice(&data);
         }
-        self.spend(0)?;
+        self.spend(0).await?;
         match self.host.call(Call::Http(Box::new(http::Request::from_parts(head, body.freeze())))).await {
             Reply::Http(response) => {
-                self.spend(response.body().len())?;
+                self.spend(response.body().len()).await?;
                 Ok(response.map(|body| Full::new(body).map_err(Error::from).boxed_unsync()))
             }
             Reply::Error(error) => Err(refusal(&error.reason, &error.message)),

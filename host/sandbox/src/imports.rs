@@ -65,8 +65,8 @@ impl Reply {
 impl Guest {
     /// A refusal is returned to the guest; only running out of time traps.
     async fn ask<T>(&mut self, call: Call, expected: fn(Reply) -> Option<T>) -> Answer<T> {
-        let reply = tokio::time::timeout_at(self.deadline.into(), self.host.call(call)).await;
-        match reply.map_err(|_| Exceeded::Time(self.limits.timeout))? {
+        let reply = self.deadline.within(Duration::ZERO, self.host.call(call)).await;
+        match reply.ok_or(Exceeded::Time(self.limits.timeout))? {
             Reply::Error(CallError { reason, message, status }) => Ok(Err(types::Error { reason, message, status })),
             reply => match expected(reply) {
                 Some(answer) => Ok(Ok(answer)),

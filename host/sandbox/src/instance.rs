@@ -1,12 +1,13 @@
 //! One instance: made for one call into the guest, held to its limits, and dropped.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use wasmtime::component::{Instance, ResourceTable};
-use wasmtime::{ResourceLimiter, Store, UpdateDeadline};
+use wasmtime::{ResourceLimiterAsync, Store, UpdateDeadline};
 use wasmtime_wasi::WasiCtx;
 
+use crate::deadline::Deadline;
 use crate::exports::Code;
 use crate::fault::Exceeded;
 use crate::http::Outbound;
@@ -36,28 +37,29 @@ pub(crate) struct Guest {
     pub table: ResourceTable,
     pub outbound: Outbound,
     pub limits: Limits,
-    pub deadline: Instant,
+    pub deadline: Deadline,
     memory: usize,
 }
 
 impl Guest {
     /// Past the limit the run traps: a guest told "no" would only fail later, and less clearly.
-    fn grow(&mut self, bytes: usize) -> wasmtime::Result<bool> {
+    async fn grow(&mut self, bytes: usize) -> wasmtime::Result<bool> {
         self.memory = self.memory.saturating_add(bytes);
         if self.memory > self.limits.memory {
             return Err(Exceeded::Memory(self.limits.memory).into());
         }
-        if self.host.reserve_memory(bytes) { Ok(true) } else { Err(Exceeded::SharedMemory.into()) }
+        if self.host.reserve_memory(bytes).await { Ok(true) } else { Err(Exceeded::SharedMemory.into()) }
     }
 }
 
-impl ResourceLimiter for Guest {
-    fn memory_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
-        self.grow(desired.saturating_sub(current))
+#[async_trait::async_trait]
+impl ResourceLimiterAsync for Guest {
+    async fn memory_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+        self.grow(desired.saturating_sub(current)).await
     }
 
-    fn table_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
-        self.grow(desired.saturating_sub(current).saturating_mul(size_of::<usize>()))
+    async fn table_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+        self.grow(desired.saturating_sub(current).saturating_mul(size_of::<usize>())).await
     }
 }
 
@@ -69,7 +71,7 @@ impl Module {
         turns: &Turns,
         call: impl AsyncFnOnce(&mut Store<Guest>, &Code, Instance) -> wasmtime::Result<T>,
     ) -> Result<T, Fault> {
-        let deadline = Instant::now() + limits.timeout;
+        let deadline = Deadline::after(limits.timeout, host.clone());
         let (stdout, stderr) = (Output::stdout(host.clone()), Output::stderr(host.clone()));
         let wasi = crate::wasi::context(&*host, &stdout, &stderr).map_err(|error| Fault::new(&error, ""))?;
         let mut table = ResourceTable::new();
@@ -80,23 +82,23 @@ impl Module {
             wasi,
             table,
             limits,
-            deadline,
+            deadline: deadline.clone(),
             memory: 0,
         };
 
         let code =
             self.code().map_err(|error| Fault { reason: "Unavailable", message: error.0, trace: String::new() })?;
         let mut store = Store::new(code.pre.engine(), guest);
-        store.limiter(|guest| guest);
+        store.limiter_async(|guest| guest);
         store.set_hostcall_fuel(MAX_CALL_BYTES);
         store.set_epoch_deadline(1);
         let meter = Arc::<Meter>::default();
-        let used = meter.clone();
+        let (used, due) = (meter.clone(), deadline.clone());
         store.epoch_deadline_callback(move |_| {
             if used.used() > limits.cpu_time {
                 return Err(Exceeded::Cpu(limits.cpu_time).into());
             }
-            if Instant::now() >= deadline {
+            if due.has_passed() {
                 return Err(Exceeded::Time(limits.timeout).into());
             }
             // To the back of the queue. tokio's `yield_now` would wait until dozens of other slices had run.
@@ -107,15 +109,11 @@ impl Module {
             let instance = code.pre.instantiate_async(&mut store).await?;
             call(&mut store, &code, instance).await
         };
-        let ended = tokio::time::timeout_at(
-            (deadline + LAST_WORDS).into(),
-            self.processor.drive(work, &*host, turns, &meter, deadline),
-        )
-        .await;
+        let ended = deadline.within(LAST_WORDS, self.processor.drive(work, &*host, turns, &meter, &deadline)).await;
         host.account(meter.used(), store.data().memory);
         drop(store);
         stdout.flush_rest();
-        match ended.unwrap_or_else(|_| Err(Exceeded::Time(limits.timeout).into())) {
+        match ended.unwrap_or_else(|| Err(Exceeded::Time(limits.timeout).into())) {
             Ok(output) => {
                 stderr.flush_rest();
                 Ok(output)

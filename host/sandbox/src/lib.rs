@@ -5,6 +5,7 @@
 
 mod call;
 mod contract;
+mod deadline;
 mod engine;
 mod exports;
 mod fault;

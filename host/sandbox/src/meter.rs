@@ -10,13 +10,14 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::task::Poll;
 use std::thread::{self, Thread};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rustix::time::{ClockId, clock_gettime};
 use tokio::sync::Semaphore;
 use wasmtime::Engine;
 
 use crate::Host;
+use crate::deadline::Deadline;
 
 const TICK: Duration = Duration::from_millis(2);
 /// While every slice is short a tick interrupts nothing, and waking for it would cost as much as the runs do.
@@ -111,13 +112,13 @@ impl Processor {
         host: &dyn Host,
         turns: &Turns,
         meter: &Meter,
-        deadline: Instant,
+        deadline: &Deadline,
     ) -> T {
         let (mut guest, long_runs) = (pin!(guest), &self.long_runs[turns.1 as usize]);
         loop {
             let turn = turns.0.acquire().await;
             let long_turn = if meter.is_long() { Some(long_runs.acquire().await) } else { None };
-            if Instant::now() >= deadline {
+            if deadline.has_passed() {
                 // So that a guest woken at its deadline traps where it slept.
                 self.engine.increment_epoch();
             }

@@ -16,6 +16,7 @@ use crate::meter::Processor;
 
 /// Mapping code again takes milliseconds, so a host with few modules never does.
 const FEW: usize = 8;
+const PAGE_BYTES: usize = 64 << 10;
 
 /// It holds code, and no guest's memory.
 pub struct Module {
@@ -24,6 +25,7 @@ pub struct Module {
     /// Open, so that it outlives its name in the cache.
     artifact: File,
     exports: Vec<Export>,
+    initial_memory: usize,
     linker: Arc<Linker<Guest>>,
     pub(crate) processor: Arc<Processor>,
 }
@@ -58,8 +60,10 @@ impl Module {
             File::open(path).map_err(|error| LoadError(format!("cannot open its compiled code: {error}")))?;
         // SAFETY: the caller vouches for the file.
         let code = unsafe { map(&linker, path) }?;
+        let initial_pages = code.pre.component().resources_required().and_then(|it| it.max_initial_memory_size);
         Ok(Self {
             exports: code.exports(),
+            initial_memory: (initial_pages.unwrap_or(0) as usize).saturating_mul(PAGE_BYTES),
             code: Mutex::new(Some((code, Instant::now()))),
             artifact,
             linker,
@@ -69,6 +73,11 @@ impl Module {
 
     pub fn has(&self, export: Export) -> bool {
         self.exports.contains(&export)
+    }
+
+    /// The bytes that an instance has before any of its code runs.
+    pub fn initial_memory(&self) -> usize {
+        self.initial_memory
     }
 
     pub(crate) fn code(&self) -> Result<Arc<Code>, LoadError> {

@@ -3,7 +3,7 @@
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use bytes::Bytes;
 use futures::FutureExt;
@@ -94,7 +94,7 @@ impl monotonic_clock::Host for Guest {
 
     /// No epoch interrupts a sleep, so none lasts past the run's deadline.
     fn subscribe_duration(&mut self, nanoseconds: u64) -> Result<Resource<DynPollable>> {
-        let left = self.deadline.saturating_duration_since(Instant::now()).as_nanos() as u64;
+        let left = self.deadline.left().as_nanos() as u64;
         self.clocks().subscribe_duration(nanoseconds.min(left))
     }
 }

@@ -10,10 +10,10 @@ use serde_json::Value;
 use tokio::net::TcpListener;
 
 use super::endpoints::listen;
-use crate::console::{Console, Guard, Identity, Peers, desk};
+use crate::console::{CodeExchange, Console, Guard, Identity, Peers, desk};
 use crate::engine::Engine;
 use crate::server::{self, Certificate};
-use crate::supervisor::Directory;
+use crate::supervisor::{Directory, Loader};
 
 const FLAG: &str = "--console-bind-address";
 
@@ -27,8 +27,16 @@ pub struct DeskFlags {
 }
 
 pub struct DeskConsole {
-    pub url: String,
+    url: String,
     _notice: Option<desk::Notice>,
+}
+
+impl DeskConsole {
+    /// For standard output and not the log, as it holds the token.
+    pub fn invitation(&self) -> String {
+        // The address ends its line, so that a terminal's link is the address and no more.
+        format!("The console is at {}\n`trimtab why KIND/NAME` explains an object.\n", self.url)
+    }
 }
 
 impl DeskFlags {
@@ -42,13 +50,17 @@ impl DeskFlags {
         let address = listener.local_addr()?;
         if !address.ip().is_loopback() {
             bail!(
-                "under run and dev the console asks for no token, so {FLAG} must be a loopback address, such as 127.0.0.1:8082"
+                "under run and dev the console has no TLS, so {FLAG} must be a loopback address, such as 127.0.0.1:8082"
             );
         }
-        server::serve("the console", listener, None, Console::service(engine.clone(), Guard::Desk, None))?;
-        let url = format!("http://{address}");
+        let token = crate::tls::random_secret()?;
+        let url = desk::address(&format!("http://{address}"), &token);
+        server::serve("the console", listener, None, Console::service(engine.clone(), Guard::Desk(token), None, None))?;
         let notice = desk::announce(cache_dir, &url).inspect_err(|error| {
-            tracing::info!("`trimtab why` needs --server {url}, as {} cannot be written: {error}", cache_dir.display());
+            tracing::info!(
+                "`trimtab why` needs --server with the console's address, as {} cannot be written: {error}",
+                cache_dir.display()
+            );
         });
         Ok(Some(DeskConsole { _notice: notice.ok(), url }))
     }
@@ -98,9 +110,18 @@ impl ConsoleFlags {
 }
 
 impl BoundConsole {
-    pub fn serve(self, engine: &Arc<Engine>, directory: Option<Directory>) -> Result<()> {
-        let guard = Guard::of_cluster(engine.api());
-        let service = Console::service(engine.clone(), guard, directory.map(Peers));
+    /// `shared` is a certificate whose key every replica has.
+    pub fn serve(
+        self,
+        loader: &Arc<Loader>,
+        directory: Option<Directory>,
+        shared: Option<Arc<Certificate>>,
+    ) -> Result<()> {
+        let guard = Guard::of_cluster(loader.engine.api());
+        let code = directory.clone().zip(shared);
+        let code = code
+            .map(|(directory, shared)| CodeExchange::start(loader, Peers(directory), self.identity.clone(), shared));
+        let service = Console::service(loader.engine.clone(), guard, directory.map(Peers), code);
         server::serve("the console", self.listener, Some(server::acceptor(self.identity, None)?), service)
     }
 }

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use anyhow::{Context, Result};
 use futures::future::join_all;
 use trimtab_control_plane::{ControlPlane, Options, Programs};
+use trimtab_core::token;
 
 use super::console::DeskFlags;
 use super::flags::{ModuleFlags, RecordFlags, ScopeFlags};
@@ -15,6 +16,7 @@ use super::print;
 use super::run::load_all;
 use crate::cluster::connect;
 use crate::dev::{Installer, Session, Source};
+use crate::engine::token_hash;
 use crate::supervisor::{Local, LocalModule};
 
 #[derive(clap::Args)]
@@ -100,15 +102,18 @@ impl Dev {
         let connection = connect(Some(kubeconfig), self.context.as_deref()).await?;
         let host = self.host.start(&connection, Purpose::Dev { is_local: plane.is_some() }, cache_dir).await?;
         let console = self.console.serve(&host.loader.engine, 8082, cache_dir).await?;
+        let token = token::from_secret(&hex::decode(crate::tls::random_secret()?)?);
+        let token_hash = Some(token_hash(&token));
         let installer = (plane.is_some() || self.install).then(|| Installer {
             engine: host.loader.engine.clone(),
             namespace: self.scope.home(&connection.namespace).into(),
             control_plane: plane.cloned(),
+            token,
             webhooks: plane.and(host.webhooks.as_ref()).map(|server| (server.url.clone(), server.ca.borrow().clone())),
         });
         // The whole of a local cluster is the author's. Of another, only what they name.
         let scope = self.scope.scope(if plane.is_some() { "*" } else { &connection.namespace })?;
-        let local = Local { record: self.record.policy(), ..self.module.local(host.loader.clone())? };
+        let local = Local { record: self.record.policy(), token_hash, ..self.module.local(host.loader.clone())? };
         let session = Session { local, scope, installer };
         let Some(modules) = signals.unless_stopped(load_all(&session.local, files)).await? else { return Ok(()) };
         let election = host.election(modules.iter().map(LocalModule::name))?;
@@ -117,9 +122,7 @@ impl Dev {
             leadership.won().await;
             let handlers = session.start(&modules).await?;
             host.ready.store(true, Relaxed);
-            let link = console
-                .as_ref()
-                .map(|it| format!("The console is at {}, and `trimtab why KIND/NAME` explains an object.\n\n", it.url));
+            let link = console.as_ref().map(|console| console.invitation() + "\n");
             print(&(self.invitation(kubeconfig, plane.is_some())? + &link.unwrap_or_default()))?;
             let follow =
                 join_all(sources.iter().zip(handlers).map(|(source, handler)| session.follow(source, handler)));
@@ -128,7 +131,7 @@ impl Dev {
                 Some(error) = async { Some(plane?.exited().await) } => Err(error),
             }
         };
-        host.supervise(election, signals, work).await
+        host.supervise(election, signals, work, async {}).await
     }
 
     fn invitation(&self, kubeconfig: &Path, is_local: bool) -> Result<String> {

@@ -8,14 +8,15 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use clap::{ArgAction, Args};
+use futures::future::OptionFuture;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use trimtab_core::Name;
 use trimtab_core::text::{is_dns_label, is_dns_name};
 use trimtab_core::units::{duration, show_duration};
 
+use super::bounds::Bounds;
 use super::endpoints::EndpointFlags;
-use super::flags::Bounds;
 use super::webhooks::{WebhookFlags, WebhookServer};
 use crate::cluster::Connection;
 use crate::cluster::lease::{Fence, Timing};
@@ -133,7 +134,8 @@ impl HostFlags {
         let webhooks =
             self.webhooks.serve(&loader.engine, connection, purpose == Purpose::Dev { is_local: true }).await?;
         let (is_listed, server) = (ready.clone(), webhooks.clone());
-        let is_ready = move || is_listed.load(Relaxed) && server.as_ref().is_none_or(|server| server.is_ready());
+        let is_ready =
+            move || is_listed.load(Relaxed) && server.as_ref().is_none_or(|server| server.certificate.is_set());
         self.endpoints.serve(&loader.engine, is_ready, matches!(purpose, Purpose::Dev { .. })).await?;
         Ok(Host { loader, ready, webhooks, flags: self, connection, fence })
     }
@@ -172,12 +174,14 @@ impl Host<'_> {
         Ok(Election::on_leases(&self.connection.api, &Name::new(namespace, &name), timing, contest))
     }
 
-    /// Does `work` until it fails, the Lease is lost or a signal comes. After a signal, runs under way may finish.
+    /// Does `work` until it fails, the Lease is lost or a signal comes. After a signal, runs under way may finish,
+    /// and `after_resigning` is done.
     pub async fn supervise(
         &self,
         election: Election,
         signals: &mut Signals,
         work: impl Future<Output = Result<()>>,
+        after_resigning: impl Future<Output = ()>,
     ) -> Result<()> {
         let (engine, mut stopped) = (&self.loader.engine, None);
         let stop = async {
@@ -204,9 +208,10 @@ impl Host<'_> {
         };
         engine.stop();
         election.resign().await;
-        if let Some((webhooks, stopped)) = self.webhooks.as_ref().zip(stopped) {
+        if let Some(stopped) = stopped {
+            let linger = OptionFuture::from(self.webhooks.as_ref().map(|webhooks| webhooks.linger(stopped)));
             tokio::select! {
-                () = webhooks.linger(stopped) => {}
+                _ = futures::future::join(linger, after_resigning) => {}
                 () = signals.next() => {}
             }
         }

@@ -9,7 +9,8 @@ use trimtab_core::descriptor::Descriptor;
 use trimtab_core::text::one_line;
 use trimtab_core::units::show_duration;
 
-use super::flags::{Bounds, ModuleFlags};
+use super::bounds::Bounds;
+use super::flags::ModuleFlags;
 use super::print;
 use super::registry::PullFlags;
 use crate::cluster::offline::Offline;

@@ -1,7 +1,9 @@
 //! `trimtab install`.
 
 use anyhow::Result;
+use trimtab_core::units::show_bytes;
 
+use super::bounds::at_least;
 use super::manifests::label;
 use super::print;
 use super::serve::selector;
@@ -19,6 +21,9 @@ pub struct Install {
     /// A container image whose entry point is the trimtab binary
     #[arg(long, default_value = concat!("localhost/trimtab:", env!("CARGO_PKG_VERSION")))]
     image: String,
+    /// The memory limit of each replica. The host keeps within it
+    #[arg(long, value_name = "SIZE", default_value = "4Gi", value_parser = at_least(512 << 20))]
+    memory_limit: usize,
     /// Spread Handlers over this many Leases, which the replicas share evenly
     #[arg(long, value_name = "N", default_value = "1", value_parser = clap::value_parser!(u16).range(1..=256))]
     shards: u16,
@@ -35,9 +40,12 @@ impl Install {
         let objects = manifests::host(&HostOptions {
             namespace: &self.namespace,
             image: &self.image,
+            memory: &show_bytes(self.memory_limit),
             shards: self.shards,
             handler_selector: self.handler_selector.as_deref(),
         });
-        print(&format!("{}---\n{}", manifests::handler_crd(), yaml::write_all(&objects)?))
+        // The policies come last, so that they still guard the CRD when `kubectl delete -f` reaches it.
+        let parts = [manifests::handler_crd().into(), yaml::write_all(&objects)?, manifests::policies(&self.namespace)];
+        print(&parts.join("---\n"))
     }
 }

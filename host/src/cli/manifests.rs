@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
+use trimtab_core::Name;
 use trimtab_core::text::{is_dns_label, is_dns_name};
 
 use super::flags::ScopeFlags;
@@ -11,7 +12,7 @@ use super::print;
 use super::wiring::{WiringFlags, check_wiring};
 use crate::cluster::Account;
 use crate::fetch::{Image, Registries};
-use crate::manifests::{self, Delivery, HOST_NAMESPACE, Installation, Wiring};
+use crate::manifests::{self, Delivery, HOST_NAMESPACE, Installation, Module};
 use crate::supervisor::LocalModule;
 use crate::{fetch, yaml};
 
@@ -30,9 +31,12 @@ pub fn name(text: &str) -> Result<String, &'static str> {
 pub struct Manifests {
     #[command(flatten)]
     module: ModuleArgument,
-    /// Print the module's CRDs alone
+    /// Print only what all tenants share: the module's CRDs and, with --conversion, their converter
     #[arg(long)]
     crds: bool,
+    /// Leave the CRDs out, for a cluster that has them
+    #[arg(long, conflicts_with = "crds")]
+    no_crds: bool,
     #[command(flatten)]
     scope: ScopeFlags,
     /// The name of the Handler and its ServiceAccount [default: the module's]
@@ -47,7 +51,7 @@ pub struct Manifests {
     /// The module's name in the host's --module-dir [default: MODULE's file name]
     #[arg(long, value_name = "NAME")]
     file: Option<String>,
-    /// Put the module in a ConfigMap of this name. Needs `kubectl apply --server-side`
+    /// Put the module in a ConfigMap of this name and its digest. Needs `kubectl apply --server-side`
     #[arg(long, value_name = "NAME", value_parser = name, conflicts_with = "file")]
     config_map: Option<String>,
     /// A ConfigMap whose ca.crt the module's HTTPS requests trust
@@ -78,24 +82,31 @@ impl Manifests {
         let name = self.name.clone().unwrap_or_else(|| module.name().into());
         let account = Account { namespace: self.scope.home("default").into(), name };
         let installation = Installation { descriptor: &module.program.descriptor, crds: &module.crds, account, scope };
-        let wiring = self.webhooks.wiring(&self.host_namespace)?;
+        let mut wiring = self.webhooks.wiring(&self.host_namespace)?;
+        wiring.admission &= !self.crds;
+        check_wiring(&installation, &wiring, !self.no_crds)?;
+        if wiring.admission && !installation.descriptor.webhooks.is_empty() {
+            wiring.token = Some(self.webhooks.token(&installation.handler_name(), cache_dir)?);
+        }
+        // CRDs alone name no module.
+        let needs_source = !self.crds || wiring.conversion;
+        let delivery =
+            if needs_source { self.delivery(&module, &registries).await? } else { Delivery::File(String::new()) };
+        let runs = Module { delivery, digest: &module.program.digest, config: &local.config.unwrap_or_default() };
+        let mut objects = if self.no_crds { Vec::new() } else { installation.platform(&runs, &wiring)? };
+        if let Some(secret) = self.pull_secret.as_ref().filter(|_| wiring.conversion) {
+            tracing::warn!("the converter needs a copy of the Secret {secret} in namespace {}", self.host_namespace);
+        }
         if self.crds {
             if module.crds.is_empty() {
                 tracing::warn!("{} defines no CRD", module.name());
             }
-            let wiring = Wiring { admission: false, ..wiring };
-            check_wiring(&installation, &wiring)?;
-            return print(&yaml::write_all(&installation.wired_crds(&wiring))?);
+            return print(&yaml::write_all(&objects)?);
         }
-        let delivery = self.delivery(&module, &registries).await?;
-        if (&*installation.account.namespace, &*installation.account.name)
-            == (&self.host_namespace, manifests::HOST_ACCOUNT)
-        {
+        if installation.handler_name() == Name::new(&self.host_namespace, manifests::HOST_ACCOUNT) {
             bail!("that would be the host's own account. Give the Handler another --name or namespace");
         }
-        check_wiring(&installation, &wiring)?;
-        let objects =
-            installation.all(delivery, &local.config.unwrap_or_default(), self.ca_config_map.as_deref(), &wiring)?;
+        objects.extend(installation.tenant(&runs, self.ca_config_map.as_deref(), &wiring)?);
         for risk in manifests::risks(installation.descriptor, installation.crds) {
             tracing::warn!("with these manifests, {} {risk}", module.name());
         }

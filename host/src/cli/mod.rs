@@ -1,5 +1,6 @@
 //! The command line. It turns flags into settings, and prints; the layers below it decide.
 
+mod bounds;
 mod console;
 mod dev;
 mod dry_run;
@@ -18,6 +19,8 @@ mod render;
 mod replay;
 mod run;
 mod serve;
+mod totals;
+mod uninstall;
 mod webhooks;
 mod why;
 mod wiring;
@@ -92,6 +95,8 @@ enum Command {
     Manifests(manifests::Manifests),
     /// Print the host's own manifests
     Install(install::Install),
+    /// List all of one installation, or what a deleted one left behind, and remove it
+    Uninstall(uninstall::Uninstall),
     /// List the objects that a departed handler left stuck, and free them
     Release(release::Release),
     /// Print a shell's completion script
@@ -139,6 +144,7 @@ fn execute(command: Command, cache_dir: &Path) -> Result<()> {
         Command::Replay(replay) => block_on(replay.execute(cache_dir)),
         Command::Inspect(inspect) => block_on(inspect.execute(cache_dir)),
         Command::Manifests(manifests) => block_on(manifests.execute(cache_dir)),
+        Command::Uninstall(uninstall) => block_on(uninstall.execute()),
         Command::Release(release) => block_on(release.execute()),
     }
 }

@@ -1,16 +1,16 @@
 //! `trimtab release`.
 
-use std::sync::Arc;
-
-use anyhow::{Result, bail};
-use trimtab_core::access::{PatchType, Request, Verb};
+use anyhow::{Context, Result, bail};
+use serde_json::{Value, json};
+use trimtab_core::access::{PatchType, Request, Scope, Verb};
 use trimtab_core::text::one_line;
-use trimtab_core::write::finalizer_removal;
-use trimtab_core::{Object, Resource, Shape};
+use trimtab_core::write::finalizer::owner;
+use trimtab_core::{Name, Object, Resource};
 
 use super::flags::{ClusterFlags, ScopeFlags};
 use super::print;
-use crate::cluster::{Api, Discovery, watch};
+use crate::cluster::{Api, Discovery, finalizers};
+use crate::supervisor::{FinalizerUse, handlers};
 
 #[derive(clap::Args)]
 pub struct Release {
@@ -19,6 +19,9 @@ pub struct Release {
     /// The finalizer to remove
     #[arg(long, value_name = "NAME")]
     finalizer: String,
+    /// Leave it on objects that another Handler than this NAMESPACE/NAME reconciled last
+    #[arg(long, value_name = "HANDLER")]
+    handler: Option<String>,
     /// Remove it. The handler's clean-up will never run for these objects
     #[arg(long)]
     yes: bool,
@@ -42,25 +45,25 @@ impl Release {
                 bail!("{:?} could mean {}. Name one in full", self.kind, names.join(" or "))
             }
         };
+        // A module under `run` has its selector after its name.
+        let is_handlers = |owner: &str| self.handler.as_deref().is_none_or(|it| owner.split('[').next() == Some(it));
+        let is_wanted = |object: &Object| {
+            object.finalizers().contains(finalizer) && owner(object, finalizer).is_none_or(|owner| is_handlers(&owner))
+        };
         let mut held = Vec::new();
         for namespace in scope.spans(&resource) {
-            let request = Request { metadata_only: true, ..Request::collection(Verb::List, &resource, namespace) };
-            let take = |page: Vec<Arc<Object>>| {
-                held.extend(page.into_iter().filter(|object| object.finalizers().contains(finalizer)));
-                Ok(())
-            };
-            watch::list(api, &request, Shape::METADATA, take).await?;
+            held.extend(finalizers::find(api, &resource, namespace, is_wanted).await?);
         }
         if held.is_empty() {
             let hint = if scope.spans(&resource) == [None] { "" } else { " Look in other namespaces with -n or -A." };
-            return print(&format!("No {} carry the finalizer {finalizer}.{hint}\n", resource.qualified()));
+            print(&format!("No {} carry the finalizer {finalizer}.{hint}\n", resource.qualified()))?;
         }
         let mut failures = 0;
         for object in &held {
             let state = match self.yes {
                 false if object.terminating() => "is stuck in deletion".into(),
                 false => "would be stuck if deleted".into(),
-                true => match self.free(api, &resource, object).await {
+                true => match finalizers::release(api, &resource, object, finalizer).await {
                     Ok(()) => "released".into(),
                     Err(error) => {
                         failures += 1;
@@ -73,34 +76,34 @@ impl Release {
         if failures > 0 {
             bail!("{failures} of {} objects were not released", held.len());
         }
-        if self.yes {
-            Ok(())
-        } else {
-            print("\nNothing was changed. To remove the finalizer, and so skip the handler's clean-up, add --yes.\n")
+        match self.handler.as_deref().and_then(|handler| handler.split_once('/')) {
+            Some((namespace, name)) if self.yes => {
+                let cleared = self.clear_record(api, &Name::new(namespace, name), &resource, &scope).await;
+                cleared.with_context(|| format!("the objects are free, but Handler {namespace}/{name} cannot be told"))
+            }
+            _ if self.yes || held.is_empty() => Ok(()),
+            _ => print(
+                "\nNothing was changed. To remove the finalizer, and so skip the handler's clean-up, add --yes.\n",
+            ),
         }
     }
 
-    async fn free(&self, api: &Api, resource: &Arc<Resource>, listed: &Arc<Object>) -> Result<()> {
-        let request = |verb| Request { metadata_only: true, ..Request::object(verb, resource, listed.name()) };
-        let mut object = listed.clone();
-        while let Some(patch) = finalizer_removal(&object, &self.finalizer).filter(|_| object.uid() == listed.uid()) {
-            let failure = match api
-                .send(&request(Verb::Patch(PatchType::Json)).with("fieldManager", "trimtab-release").body(patch))
-                .await
-            {
-                Err(failure) if failure.code != 404 => failure,
-                _ => break,
-            };
-            // Another finalizer may have gone in the meantime, and moved ours.
-            let current = match api.send(&request(Verb::Get)).await {
-                Err(failure) if failure.code == 404 => break,
-                reply => Object::parse(&reply?.body, resource, Shape::METADATA)?,
-            };
-            if current.stamp() == object.stamp() || failure.code != 422 {
-                bail!(failure);
-            }
-            object = Arc::new(current);
+    /// A Handler that has lost its rights cannot see that its objects are free, so its status is told. It lists again
+    /// the finalizers that it still adds.
+    async fn clear_record(&self, api: &Api, handler: &Name, resource: &Resource, scope: &Scope) -> Result<()> {
+        let object = match api.send(&Request::object(Verb::Get, handlers(), handler)).await {
+            Err(failure) if failure.code == 404 => return Ok(()),
+            reply => serde_json::from_str::<Value>(&reply?.body)?,
+        };
+        let mut uses = FinalizerUse::all_in(&object["status"]["finalizers"]);
+        for used in
+            uses.iter_mut().filter(|used| used.name == self.finalizer && resource.answers_to(&used.qualified_kind()))
+        {
+            used.namespaces.retain(|namespace| resource.namespaced && !scope.contains(Some(namespace)));
         }
+        uses.retain(|used| !used.namespaces.is_empty());
+        let request = Request::object(Verb::Patch(PatchType::Merge), handlers(), handler).subresource(Some("status"));
+        api.send(&request.body(json!({"status": {"finalizers": uses}}))).await?;
         Ok(())
     }
 }

@@ -2,18 +2,18 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Instant;
 
 use anyhow::{Context, Result, anyhow, bail};
 use serde_json::{Value, json};
 use trimtab_core::access::Scope;
 
-use super::flags::{Bounds, ModuleFlags};
+use super::bounds::Bounds;
+use super::flags::ModuleFlags;
 use super::once::Results;
 use super::print;
 use super::registry::PullFlags;
 use crate::cluster::offline::Offline;
-use crate::engine::Mode;
+use crate::engine::{Lookup, Mode};
 use crate::webhooks::Admitter;
 use crate::yaml;
 
@@ -86,7 +86,10 @@ impl Render {
             .for_each(|crd| cluster.define(crd));
         let (plan, engine) = (local.plan(&module, &Scope::Cluster, None).await?, &local.loader.engine);
         let _listing = local.list(&plan);
-        let served = engine.served(&[module.name()], Instant::now()).await.ok();
+        let served = match engine.look_up(&[module.name()], None) {
+            Lookup::Listed { served, .. } => served,
+            Lookup::Unknown | Lookup::Gone => None,
+        };
         let admitter = served.map(|served| Admitter { engine, served, crds: &module.crds });
         for (place, mut object) in given {
             let kind = object["apiVersion"].as_str().zip(object["kind"].as_str());

@@ -10,7 +10,8 @@ use serde_json::json;
 use trimtab_core::json;
 use trimtab_core::text::one_line;
 
-use super::flags::{Bounds, ModuleFlags};
+use super::bounds::Bounds;
+use super::flags::ModuleFlags;
 use super::inspect::Output;
 use super::print;
 use super::registry::PullFlags;

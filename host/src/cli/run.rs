@@ -10,6 +10,7 @@ use super::console::DeskFlags;
 use super::dry_run;
 use super::flags::{ClusterFlags, ModuleFlags, RecordFlags, ScopeFlags};
 use super::host::{HostFlags, Purpose, Signals};
+use super::print;
 use super::registry::PullFlags;
 use crate::engine::{Deployment, Health};
 use crate::supervisor::{Local, LocalModule};
@@ -68,7 +69,8 @@ impl Run {
         }
         let mut signals = Signals::listen()?;
         let host = self.host.start(&connection, Purpose::Run, cache_dir).await?;
-        let _console = self.console.serve(&host.loader.engine, 0, cache_dir).await?;
+        let console = self.console.serve(&host.loader.engine, 0, cache_dir).await?;
+        console.as_ref().map(|console| print(&console.invitation())).transpose()?;
         let local = Local { record: self.record.policy(), ..local(host.loader.clone())? };
         let prepare = async {
             let mut plans = Vec::new();
@@ -96,7 +98,7 @@ impl Run {
             let deployments: Vec<Deployment> = plans.into_iter().map(|plan| local.deploy(plan)).collect();
             report_readiness(&deployments, &host.ready).await
         };
-        host.supervise(election, &mut signals, work).await
+        host.supervise(election, &mut signals, work, async {}).await
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Result, bail};
@@ -18,8 +17,6 @@ use crate::manifests::WEBHOOK_SERVICE;
 use crate::server::{self, Certificate};
 use crate::webhooks::{Authority, Terms, Webhooks, keep_in_secret};
 
-/// A module that takes longer to load must not hold up a rollout of the host.
-const LONGEST_LOAD: Duration = Duration::from_secs(300);
 const CA_RELOAD_INTERVAL: Duration = Duration::from_secs(2);
 
 fn duration_or_none(text: &str) -> Result<Duration, String> {
@@ -57,9 +54,7 @@ pub struct WebhookFlags {
 
 pub struct WebhookServer {
     engine: Arc<Engine>,
-    certificate: Arc<Certificate>,
-    started: Instant,
-    has_loaded: AtomicBool,
+    pub certificate: Arc<Certificate>,
     shutdown_delay: Duration,
     pub url: String,
     pub ca: watch::Receiver<String>,
@@ -97,7 +92,7 @@ impl WebhookFlags {
             server::acceptor(certificate.clone(), clients)?,
         );
 
-        let webhooks = Arc::new(Webhooks { engine: engine.clone(), timeout: self.webhook_timeout });
+        let webhooks = Arc::new(Webhooks::new(engine, self.webhook_timeout, self.webhook_client_ca.is_some()));
         let service = server::service(move |request| {
             let webhooks = webhooks.clone();
             async move { webhooks.answer(request).await }
@@ -107,8 +102,7 @@ impl WebhookFlags {
         let _inside = runtime.enter();
         server::serve("webhooks", tokio::net::TcpListener::from_std(listener)?, Some(tls), service)?;
         let shutdown_delay = if on_desk { Duration::ZERO } else { self.webhook_shutdown_delay };
-        let (engine, started, has_loaded) = (engine.clone(), Instant::now(), AtomicBool::new(false));
-        Ok(Some(Arc::new(WebhookServer { engine, certificate, started, has_loaded, shutdown_delay, url, ca })))
+        Ok(Some(Arc::new(WebhookServer { engine: engine.clone(), certificate, shutdown_delay, url, ca })))
     }
 
     fn certificate(&self, connection: &Connection, bundle: watch::Sender<String>) -> Result<Arc<Certificate>> {
@@ -148,16 +142,6 @@ impl WebhookFlags {
 }
 
 impl WebhookServer {
-    /// Asked only once the handlers are listed. A Handler that comes later never makes the host unready.
-    pub fn is_ready(&self) -> bool {
-        if !self.has_loaded.load(Relaxed)
-            && (!self.engine.is_loading_webhooks() || self.started.elapsed() > LONGEST_LOAD)
-        {
-            self.has_loaded.store(true, Relaxed);
-        }
-        self.has_loaded.load(Relaxed) && self.certificate.is_set()
-    }
-
     /// Returns once the API server should have turned to other replicas, and has had its answers.
     pub async fn linger(&self, stopped: Instant) {
         if self.engine.serves_webhooks() {

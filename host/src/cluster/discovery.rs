@@ -79,6 +79,12 @@ impl Discovery {
     /// The resources that a person may mean by `Kind`, `plural` or either with `.group`.
     pub async fn search(api: &Api, text: &str) -> Result<Vec<Arc<Resource>>> {
         let (name, group) = text.split_once('.').map_or((text, None), |(name, group)| (name, Some(group)));
+        let is_named = |it: &Arc<Resource>| it.kind.eq_ignore_ascii_case(name) || it.plural.eq_ignore_ascii_case(name);
+        Ok(Self::all(api, group).await?.into_iter().filter(is_named).collect())
+    }
+
+    /// One version of each resource that the cluster serves, in this group or in all.
+    pub async fn all(api: &Api, group: Option<&str>) -> Result<Vec<Arc<Resource>>> {
         let groups: serde_json::Value = document(api, "/apis").await?.unwrap_or_default();
         let groups = groups["groups"]
             .as_array()
@@ -90,11 +96,14 @@ impl Discovery {
             .flat_map(|entry| entry["versions"].as_array())
             .flatten()
             .filter_map(|version| version["groupVersion"].as_str());
-        for api_version in group.is_none().then_some("v1").into_iter().chain(versions) {
-            // An aggregated API that is down must not hide the rest.
-            for resource in served(api, api_version).await.unwrap_or_default() {
-                let named = resource.kind.eq_ignore_ascii_case(name) || resource.plural.eq_ignore_ascii_case(name);
-                if named && !found.iter().any(|known| known.same_objects(&resource)) {
+        let versions: Vec<&str> = group.is_none().then_some("v1").into_iter().chain(versions).collect();
+        for api_version in versions {
+            // An aggregated API that is down must not hide the other groups.
+            let must_answer = group.is_some() || api_version == "v1";
+            for resource in
+                served(api, api_version).await.or_else(|error| if must_answer { Err(error) } else { Ok(Vec::new()) })?
+            {
+                if !found.iter().any(|known| known.same_objects(&resource)) {
                     found.push(resource);
                 }
             }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 use trimtab_core::access::{Request, Rule};
 use trimtab_core::text::clip;
-use trimtab_core::{Error, reason};
+use trimtab_core::{Error, reason, token};
 
 use super::Api;
 
@@ -58,6 +58,7 @@ impl ApiError {
     }
 
     pub(super) fn from_status(code: u16, body: &str, request: Option<&Request>, api: &Api) -> Self {
+        let body = &*token::redact(body);
         let status: Value = serde_json::from_str(body).unwrap_or_default();
         let text = |key: &str| status[key].as_str().filter(|text| !text.is_empty());
         let message = clip(text("message").unwrap_or(body.trim()), 4096);

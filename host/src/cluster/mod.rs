@@ -6,6 +6,7 @@ pub mod callers;
 mod discovery;
 mod errors;
 pub mod events;
+pub mod finalizers;
 pub mod lease;
 mod multiplex;
 pub mod offline;

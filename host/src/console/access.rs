@@ -1,5 +1,6 @@
 //! Who may see which handler.
 
+use aws_lc_rs::constant_time::verify_slices_are_equal;
 use http::request::Parts;
 use http::{StatusCode, header};
 use parking_lot::Mutex;
@@ -16,8 +17,8 @@ const MAX_REVIEWS: usize = 128;
 const QUESTIONS_OF_A_CALLER: usize = 8;
 
 pub enum Guard {
-    /// On loopback, for whoever is at this machine.
-    Desk,
+    /// On loopback, for whoever has this token.
+    Desk(String),
     Cluster(Box<Gatekeeper>),
 }
 
@@ -52,8 +53,7 @@ impl Guard {
         Self::Cluster(Box::new(Gatekeeper { callers: Callers::new(api), asking: Mutex::default() }))
     }
 
-    /// With no token to ask for, a page from elsewhere must not get in: neither directly, nor by a name that it has
-    /// pointed at loopback.
+    /// A page from elsewhere must not get in: neither directly, nor by a name that it has pointed at loopback.
     pub(super) fn check_origin(&self, head: &Parts) -> Result<(), Rejection> {
         let text = |name: &str| head.headers.get(name).map(|value| value.to_str().unwrap_or("?"));
         let host = text(header::HOST.as_str()).unwrap_or("localhost");
@@ -61,7 +61,7 @@ impl Guard {
         let is_own_page = text("origin").is_none_or(|origin| origin.strip_prefix("http://") == Some(host))
             && (!head.uri.path().starts_with("/api/")
                 || matches!(text("sec-fetch-site"), None | Some("same-origin" | "none")));
-        if matches!(self, Self::Desk) && !(is_local && is_own_page) {
+        if matches!(self, Self::Desk(_)) && !(is_local && is_own_page) {
             return Err((
                 StatusCode::FORBIDDEN,
                 "the console answers only its own pages, by a loopback address".into(),
@@ -71,8 +71,16 @@ impl Guard {
     }
 
     pub(super) async fn viewer(&self, head: &Parts) -> Result<Viewer<'_>, Rejection> {
-        let Self::Cluster(keeper) = self else { return Ok(Viewer::AtDesk) };
-        let caller = keeper.callers.authenticate(server::bearer_token(&head.headers)).await?;
+        let token = server::bearer_token(&head.headers);
+        let keeper = match self {
+            Self::Cluster(keeper) => keeper,
+            Self::Desk(own) => {
+                let matches = verify_slices_are_equal(own.as_bytes(), token.unwrap_or_default().as_bytes());
+                let why = "the request lacks this console's token. Use the whole address that `trimtab dev` or `trimtab run` printed";
+                return matches.map(|()| Viewer::AtDesk).map_err(|_| (StatusCode::UNAUTHORIZED, why.into()));
+            }
+        };
+        let caller = keeper.callers.authenticate(token).await?;
         let mut asking = keeper.asking.lock();
         if asking.iter().filter(|name| *name == caller.name()).count() >= QUESTIONS_OF_A_CALLER {
             return Err((

@@ -1,6 +1,7 @@
 //! How `trimtab why` finds the hosts that this user runs on this machine.
 //!
-//! Invariant: a host keeps its file locked while it lives, so a file that was left behind is never believed.
+//! Invariant: a host keeps its file locked while it lives, so a file that was left behind is never believed. It holds
+//! the console's token, so only its owner may read it.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -9,6 +10,17 @@ use std::path::{Path, PathBuf};
 /// Removes the file when it is dropped.
 pub struct Notice {
     _file: tempfile::NamedTempFile,
+}
+
+/// The token is in the fragment, which a browser sends to no server.
+pub fn address(origin: &str, token: &str) -> String {
+    format!("{origin}/#token={token}")
+}
+
+/// An address without its token, and the token.
+pub fn split(address: &str) -> (&str, Option<&str>) {
+    let (url, token) = address.split_once("#token=").map_or((address, None), |(url, token)| (url, Some(token)));
+    (url.trim_end_matches('/'), token)
 }
 
 fn folder(cache_dir: &Path) -> PathBuf {

@@ -5,6 +5,7 @@
 mod access;
 mod api;
 pub mod client;
+mod code;
 pub mod desk;
 mod peers;
 
@@ -15,6 +16,7 @@ use tokio::sync::Semaphore;
 
 pub use access::Guard;
 pub use api::rank;
+pub use code::CodeExchange;
 pub use peers::{Identity, Peers};
 
 use crate::engine::Engine;
@@ -56,12 +58,19 @@ pub struct Console {
     guard: Guard,
     /// Absent if there are no other replicas to ask.
     peers: Option<Peers>,
+    /// Absent too if they share no key.
+    code: Option<Arc<CodeExchange>>,
     turns: Semaphore,
 }
 
 impl Console {
-    pub fn service(engine: Arc<Engine>, guard: Guard, peers: Option<Peers>) -> server::Service {
-        let console = Arc::new(Self { engine, guard, peers, turns: Semaphore::new(ANSWERS_AT_ONCE) });
+    pub fn service(
+        engine: Arc<Engine>,
+        guard: Guard,
+        peers: Option<Peers>,
+        code: Option<Arc<CodeExchange>>,
+    ) -> server::Service {
+        let console = Arc::new(Self { engine, guard, peers, code, turns: Semaphore::new(ANSWERS_AT_ONCE) });
         server::service(move |request| console.clone().answer(request))
     }
 
@@ -74,7 +83,10 @@ impl Console {
             }
             match ASSETS.iter().find(|(path, ..)| *path == head.uri.path()) {
                 Some((_, content_type, text)) => Ok(server::respond(StatusCode::OK, content_type, *text)),
-                None => self.api(&head).await,
+                None => match self.code.as_ref().filter(|_| head.uri.path() == code::PATH) {
+                    Some(code) => code.give(&head).await,
+                    None => self.api(&head).await,
+                },
             }
         };
         let mut response = routed.await.unwrap_or_else(|(status, why)| server::text(status, why));

@@ -37,6 +37,10 @@ impl Identity {
         Ok(Arc::new(Self { public, own, own_pem: made.cert.pem() }))
     }
 
+    pub(super) fn certificate(&self) -> &str {
+        &self.own_pem
+    }
+
     /// For this replica's Lease.
     pub fn annotations(&self, address: &str) -> Value {
         json!({ADDRESS: address, CERTIFICATE: self.own_pem})
@@ -79,7 +83,8 @@ impl Peers {
         Ok(self.send(peer, head).await?.map(Into::into))
     }
 
-    async fn send(&self, peer: &str, head: &Parts) -> Result<http::Response<bytes::Bytes>, String> {
+    /// With the certificate that the replica must show.
+    pub(super) fn client(&self, peer: &str) -> Result<(Client, String), String> {
         let [address, certificate] = [ADDRESS, CERTIFICATE].map(|key| self.0.annotation(peer, key));
         let (address, certificate) =
             address.zip(certificate).ok_or_else(|| format!("replica {peer} serves no console"))?;
@@ -89,9 +94,14 @@ impl Peers {
             address,
             base_path: String::new(),
             tls: Some((crate::tls::client(roots), PEER_NAME.into())),
-            token: server::bearer_token(&head.headers).map(Into::into),
+            token: None,
             patience: super::client::PATIENCE / 2,
         };
+        Ok((client, certificate))
+    }
+
+    async fn send(&self, peer: &str, head: &Parts) -> Result<http::Response<bytes::Bytes>, String> {
+        let client = Client { token: server::bearer_token(&head.headers).map(Into::into), ..self.client(peer)?.0 };
         let path = format!("{}?{PASSED_ON}=true&{}", head.uri.path(), head.uri.query().unwrap_or_default());
         client.get(&path).await.map_err(|error| format!("cannot ask replica {peer}: {error:#}"))
     }

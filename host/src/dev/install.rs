@@ -24,6 +24,8 @@ pub struct Installer {
     pub control_plane: Option<Arc<ControlPlane>>,
     /// The URL and the CA of the webhooks, if the API server can reach them.
     pub webhooks: Option<(String, String)>,
+    /// For their paths.
+    pub token: String,
 }
 
 impl Installer {
@@ -35,7 +37,8 @@ impl Installer {
     fn wiring(&self) -> Wiring<'_> {
         let unwired = Wiring::none(HOST_NAMESPACE);
         let Some((url, ca)) = &self.webhooks else { return unwired };
-        Wiring { url: Some(url), ca: CaSource::Pem(ca.clone()), admission: true, conversion: true, ..unwired }
+        let (ca, token) = (CaSource::Pem(ca.clone()), Some(self.token.clone()));
+        Wiring { url: Some(url), ca, admission: true, conversion: true, token, ..unwired }
     }
 
     /// Has the API server call the webhooks that the module has, and no longer those of the one that it replaces.
@@ -59,8 +62,11 @@ impl Installer {
     /// Returns once their kinds are served.
     pub async fn apply_crds(&self, modules: &[LocalModule]) -> Result<()> {
         let (api, mut new_kinds) = (self.engine.api(), false);
-        let crds =
-            modules.iter().flat_map(|module| self.installation(module, &Scope::Cluster).wired_crds(&self.wiring()));
+        let crds = modules.iter().flat_map(|module| {
+            // On the author's own cluster, the module is its own converter.
+            let (installation, wiring) = (self.installation(module, &Scope::Cluster), self.wiring());
+            installation.wired_crds(&wiring, wiring.conversion.then(|| installation.handler_name()).as_ref())
+        });
         for crd in &crds.collect::<Vec<_>>() {
             let (resources, discovery) = (builtin::defined_by(crd), Discovery::default());
             for resource in &resources {

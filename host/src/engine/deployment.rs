@@ -11,11 +11,12 @@ use futures::future::join_all;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 use trimtab_core::access::{Gate, PatchType, Request, Verb};
-use trimtab_core::cache::{Target, Unreadable};
+use trimtab_core::cache::{Primaries, Target, Unreadable};
 use trimtab_core::{ControllerId, Error, Resource, Result, StreamId, Tenant, reason};
 
 use super::handler::{Controller, Handler, Installation};
-use super::{ControllerPlan, Engine, Locked, Plan, Shard};
+use super::stranded::Stranded;
+use super::{ControllerPlan, Engine, Plan, Shard};
 use crate::cluster::watch::pause_after;
 use crate::telemetry::metrics::ControllerMetrics;
 
@@ -89,6 +90,12 @@ impl Engine {
         check_primary(&installation.gate, plan, &resource)?;
         let finalizers = Request::collection(Verb::Update, &resource, None).subresource(Some("finalizers"));
         let handler = &installation.handler;
+        // Under `run` and `dev` a handler has only its module's name, so its selector tells it from its twins.
+        let is_named = handler.name.contains('/') || plan.primaries.selector.to_string().is_empty();
+        let owner =
+            if is_named { handler.name.clone() } else { format!("{}[{}]", handler.name, plan.primaries.selector) };
+        let primaries = Arc::new(Primaries { owner, ..Primaries::clone(&plan.primaries) });
+        let plan = &ControllerPlan { primaries, ..plan.clone() };
         self.change(|locked, now| {
             let is_current =
                 locked.installations.get(&handler.id).is_some_and(|current| Arc::ptr_eq(current, installation));
@@ -156,6 +163,15 @@ impl Engine {
         let (mut blocked, mut health) = (None, Health::Ready);
         for sources in bound {
             let mut trouble = sources.as_ref().err().cloned();
+            // A watch that was taken back for another tenant is asked for again.
+            if sources.iter().flatten().any(|source| !locked.state.is_user(handler.id, *source)) {
+                *sources = Err(Error::limit(
+                    "a watch of its primaries was given up for other tenants, as this one held the most. Give the \
+                     Handler the whole cluster in place of many namespaces, or raise the host's --memory-limit or \
+                     --max-total-watches",
+                ));
+                trouble = sources.as_ref().err().cloned();
+            }
             for source in sources.iter().flatten() {
                 match locked.state.readable(handler.id, *source, now) {
                     Ok(()) => {}
@@ -176,7 +192,7 @@ impl Engine {
         match now {
             Health::Blocked(error) if error.refusal => {
                 handler.tell(error);
-                name_stranded(&self.locked.lock(), ids);
+                self.stranded(ids).iter().for_each(Stranded::log);
             }
             Health::Ready if matches!(before, Health::Blocked(_)) => {
                 tracing::info!(handler = handler.name, "handler recovered")
@@ -188,27 +204,6 @@ impl Engine {
                 handler.tell(error);
             }
             _ => {}
-        }
-    }
-}
-
-/// Names the objects that cannot be deleted while these controllers do not run.
-fn name_stranded(locked: &Locked, ids: &[ControllerId]) {
-    for controller in ids.iter().filter_map(|id| locked.controllers.get(id)) {
-        let Some(finalizer) = &controller.plan.primaries.finalizer else { continue };
-        let mut held = locked.state.finalized_by(controller.id);
-        held.sort_by_key(|object| !object.terminating());
-        let names: Vec<String> = held.iter().take(10).map(|object| object.name().to_string()).collect();
-        if !names.is_empty() {
-            tracing::warn!(
-                handler = controller.installation.handler.name,
-                "{} {} carry the finalizer {finalizer}, and are stranded if deleted while the handler cannot run: {}. To free \
-                 them without clean-up: trimtab release {} --finalizer {finalizer} -A",
-                held.len(),
-                controller.resource.plural,
-                names.join(", "),
-                controller.resource.qualified(),
-            );
         }
     }
 }
@@ -248,12 +243,14 @@ impl Deployment {
     /// Ends its runs' access and its reads, and keeps its queues.
     pub fn pause(&mut self) {
         if let Some(current) = self.current.take() {
-            let ids: Vec<ControllerId> = self.controllers.values().copied().collect();
-            if !self.engine.is_stopping() {
-                name_stranded(&self.engine.locked.lock(), &ids);
-            }
+            self.stranded().iter().for_each(Stranded::log);
             self.revoke(&current.installation, true);
         }
+    }
+
+    /// Its Handler has been deleted. Says so on each object that it can no longer finalize.
+    pub fn record_deletion(&self) {
+        self.stranded().into_iter().for_each(|stranded| stranded.record_events(&self.engine));
     }
 
     /// Hands the handler over: starts no more runs, waits for those under way while it may still write, and removes it.
@@ -286,6 +283,11 @@ impl Deployment {
         self.handler.problems.lock().active()
     }
 
+    /// Whether it is finalizing an object outside its tenant's namespace.
+    pub fn is_finalizing_elsewhere(&self) -> bool {
+        !self.handler.finalizing_elsewhere.lock().is_empty()
+    }
+
     /// Marked whenever `health` or `problems` may have changed.
     pub fn changes(&self) -> watch::Receiver<()> {
         self.handler.changed.subscribe()
@@ -296,6 +298,13 @@ impl Deployment {
         let locked = self.engine.locked.lock();
         let bound = self.controllers.values().filter_map(|id| locked.controllers.get(id));
         bound.map(|controller| (controller.plan.clone(), controller.resource.clone())).collect()
+    }
+
+    /// None if the host is stopping, as another will carry on.
+    fn stranded(&self) -> Vec<Stranded> {
+        let ids: Vec<ControllerId> =
+            self.controllers.values().copied().filter(|_| !self.engine.is_stopping()).collect();
+        self.engine.stranded(&ids)
     }
 
     fn revoke(&self, installation: &Installation, and_reads: bool) {

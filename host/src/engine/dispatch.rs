@@ -50,6 +50,7 @@ impl Engine {
                     (Some(controller), Next::Gone(key)) => {
                         let handler = &controller.installation.handler;
                         handler.set_problems(&key, Vec::new());
+                        handler.set_finalizing(&key, false);
                         handler.drop_series(&self, |series| series.forget(&key));
                     }
                     (None, Next::Gone(_)) => {}
@@ -87,6 +88,7 @@ impl Engine {
     async fn run(self: Arc<Self>, controller: Arc<Controller>, Job { mut ticket, primary, mut memory }: Job) {
         let (began, metrics) = (Instant::now(), &controller.metrics);
         metrics.queue_time.observe(ticket.waited().as_secs_f64());
+        controller.installation.handler.set_finalizing(ticket.key(), primary.terminating());
         let run = Run::new(
             self.clone(),
             controller.clone(),
@@ -146,6 +148,7 @@ impl Engine {
         }
         let ending = Ending { outcome, poll, effects: trail.effects };
         let churns = self.change(|locked, now| locked.state.finish(ticket, memory, ending, now));
+        self.mind_totals();
         if let Some(change) = trail.last_change.filter(|_| churns) {
             metrics.churn_reports.inc();
             let (reason, message) = change.explain_churn();

@@ -1,5 +1,6 @@
 //! A handler's state, by lifetime: what outlives a swap, what one plan brings, and one controller of it.
 
+use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
@@ -31,6 +32,8 @@ pub(super) struct Handler {
     pub problems: Mutex<Problems>,
     pub series: Mutex<Series>,
     pub doubts: Mutex<Doubts>,
+    /// Keys outside its tenant's namespace whose objects are being deleted. That namespace must outlast them.
+    pub finalizing_elsewhere: Mutex<HashSet<Key>>,
     pub past: Past,
     /// Those of its last plan.
     pub controllers: Mutex<Vec<ControllerId>>,
@@ -55,6 +58,7 @@ impl Handler {
             problems: Mutex::default(),
             series: Mutex::default(),
             doubts: Mutex::default(),
+            finalizing_elsewhere: Mutex::default(),
             events: Recorder::default(),
             event_rate: Mutex::new(Rate::new(EVENT_RATE, EVENT_RATE * 25)),
             log_rate: Mutex::new(Rate::new(log_rate, log_rate.saturating_mul(10))),
@@ -64,8 +68,7 @@ impl Handler {
 
     /// Takes one line from the handler's, the tenant's and the host's allowance.
     pub fn may_log(&self, engine: &Engine) -> bool {
-        let now = Instant::now();
-        [&self.log_rate, &self.share.log_rate, &engine.log_rate].iter().all(|rate| rate.lock().allows(now))
+        self.share.may_log(&self.log_rate, engine)
     }
 
     /// Logs a refusal, unless it has been. Returns whether it did.
@@ -83,7 +86,21 @@ impl Handler {
         }
     }
 
+    pub fn set_finalizing(&self, key: &Key, is_finalizing: bool) {
+        let mut keys = self.finalizing_elsewhere.lock();
+        let was_empty = keys.is_empty();
+        if is_finalizing && key.name.namespace() != Some(&self.tenant) {
+            keys.insert(key.clone());
+        } else {
+            keys.remove(key);
+        }
+        if keys.is_empty() != was_empty {
+            self.changed.send_replace(());
+        }
+    }
+
     pub fn forget_controller(&self, engine: &Engine, controller: ControllerId) {
+        self.finalizing_elsewhere.lock().retain(|key| key.controller != controller);
         self.problems.lock().forget_controller(controller);
         self.drop_series(engine, |series| series.forget_controller(controller));
         self.changed.send_replace(());

@@ -10,12 +10,15 @@ mod guest_log;
 mod handler;
 mod hook;
 mod listing;
+mod memory;
 mod past;
 mod plan;
 mod problems;
+mod reclaim;
 pub mod report;
 mod run;
 mod scrape;
+mod stranded;
 mod streams;
 mod sweep;
 mod threads;
@@ -39,8 +42,9 @@ use trimtab_core::{
 use trimtab_sandbox::{Call, Host, Limits, Module, Reply, Sandbox, Turns};
 
 pub use deployment::{Deployment, Health};
-pub use hook::{Failure, Invocation, Served, Unserved};
-pub use listing::{Listing, Standing};
+pub use hook::{Failure, Invocation, Served};
+pub use listing::{Listing, Lookup, Standing, token_hash};
+pub use memory::{Account, Reservation};
 pub use plan::{Access, ControllerPlan, Plan, Program, Shard};
 
 use crate::cluster::{Api, Discovery};
@@ -52,6 +56,8 @@ const DESCRIBE_TIME: Duration = Duration::from_secs(10);
 const MAX_DESCRIPTOR_BYTES: usize = 8 << 20;
 /// Access reviews a second, for each tenant: enough to renew its whole share of watches in time.
 const REVIEW_RATE: u32 = 250;
+/// How long a run waits for memory before a greedier tenant's run is ended for it.
+const MEMORY_PATIENCE: Duration = Duration::from_secs(5);
 const LOADS_OF_A_TENANT: usize = 4;
 
 #[derive(Clone)]
@@ -111,13 +117,25 @@ struct Share {
     /// Half of the host's each, so that one tenant's many handlers cannot use it all.
     api_rate: Mutex<Rate>,
     log_rate: Mutex<Rate>,
+    /// A hundredth of the host's, which it may write however much others do.
+    assured_log_rate: Mutex<Rate>,
     review_rate: Mutex<Rate>,
+}
+
+impl Share {
+    /// Takes one line from a handler's own allowance, the tenant's and the host's.
+    fn may_log(&self, own: &Mutex<Rate>, engine: &Engine) -> bool {
+        let allows = |rate: &Mutex<Rate>| rate.lock().allows(Instant::now());
+        allows(own) && allows(&self.log_rate) && (allows(&engine.log_rate) || allows(&self.assured_log_rate))
+    }
 }
 
 pub struct Engine {
     locked: Mutex<Locked>,
     /// A key may have become ready.
     work: Notify,
+    /// A fair share has taken a total past its bound.
+    overdrawn: Notify,
     settings: Settings,
     api: Api,
     discovery: Discovery,
@@ -129,7 +147,7 @@ pub struct Engine {
     hooks: hook::Hooks,
     past: Arc<past::Totals>,
     shares: Mutex<WeakMap<Share>>,
-    memory: Mutex<Pool>,
+    memory: Arc<memory::Memory>,
     series: Mutex<Pool>,
     api_rate: Mutex<Rate>,
     log_rate: Mutex<Rate>,
@@ -156,6 +174,7 @@ impl Engine {
                 reviews: HashMap::new(),
             }),
             work: Notify::new(),
+            overdrawn: Notify::new(),
             api,
             discovery: Discovery::default(),
             sandbox,
@@ -166,7 +185,7 @@ impl Engine {
             hooks: hook::Hooks::new(threads, &settings),
             past: Arc::new(past::Totals::new(&settings)),
             shares: Mutex::default(),
-            memory: Mutex::new(Pool::with_reserve(settings.total_memory)),
+            memory: memory::Memory::new(settings.total_memory, MEMORY_PATIENCE, "--max-total-memory"),
             series: Mutex::new(Pool::new(settings.total_series)),
             api_rate: Mutex::new(Rate::new(settings.total_api_rate, settings.total_api_rate)),
             log_rate: Mutex::new(Rate::new(settings.total_log_rate, settings.total_log_rate.saturating_mul(10))),
@@ -176,6 +195,7 @@ impl Engine {
         });
         engine.guests.short.spawn(engine.tasks.track_future(engine.clone().dispatch()));
         engine.io.spawn(engine.clone().sweep());
+        engine.io.spawn(engine.clone().reclaim());
         Ok(engine)
     }
 
@@ -218,9 +238,19 @@ impl Engine {
         self.locked.lock().state.is_idle()
     }
 
-    /// Waits until the tenant may hold the bytes of one more module, which are outside every other bound.
+    /// Waits until the tenant may load one more module.
     pub async fn turn_to_load(&self, tenant: &Tenant) -> Option<OwnedSemaphorePermit> {
         self.share(tenant).loads.clone().acquire_owned().await.ok()
+    }
+
+    /// What runs and loads share.
+    pub fn total_memory(&self) -> usize {
+        self.settings.total_memory
+    }
+
+    /// For the bytes of a module while it is read, up to `limit`.
+    pub fn open_account(&self, tenant: &Tenant, limit: usize) -> Arc<Account> {
+        self.memory.open(tenant, limit)
     }
 
     /// Asks a module what it is.
@@ -232,15 +262,17 @@ impl Engine {
     ) -> Result<Descriptor, Error> {
         const INVALID: &str = "InvalidDescriptor";
         let (share, asked, config) = (self.share(tenant), module.clone(), config.to_owned());
-        let engine = self.clone();
+        let (engine, account) = (self.clone(), self.memory.open(tenant, DESCRIBE_MEMORY));
         let described = self.guests.short.spawn(async move {
             let _turn = (share.describing.lock().await, engine.describe_slots.acquire().await);
             let limits = Limits { memory: DESCRIBE_MEMORY, cpu_time: DESCRIBE_TIME / 2, timeout: DESCRIBE_TIME };
-            asked.describe(&config, Arc::new(NoAccess), limits, &share.turns).await
+            let host = Arc::new(NoAccess { memory: memory::InstanceMemory::new(&account), account: account.clone() });
+            account.unless_evicted(asked.describe(&config, host, limits, &share.turns)).await
         });
         let why = match AbortOnDropHandle::new(described)
             .await
             .map_err(|error| Error::unavailable(error.to_string()))?
+            .map_err(|evicted| Error::unavailable(format!("describe failed: {evicted}")))?
         {
             Ok(Ok(text)) if text.len() > MAX_DESCRIPTOR_BYTES => {
                 format!("the descriptor is larger than {} MiB", MAX_DESCRIPTOR_BYTES >> 20)
@@ -280,6 +312,7 @@ impl Engine {
                 describing: Default::default(),
                 loads: Arc::new(Semaphore::new(LOADS_OF_A_TENANT)),
                 api_rate: Mutex::new(Rate::new(requests, requests)),
+                assured_log_rate: Mutex::new(Rate::new(lines / 50, lines / 5)),
                 review_rate: Mutex::new(Rate::new(REVIEW_RATE, REVIEW_RATE)),
                 log_rate: Mutex::new(Rate::new(lines, lines.saturating_mul(10))),
             })
@@ -298,6 +331,9 @@ impl Engine {
         let result = change(&mut locked, Instant::now());
         let is_sooner = locked.state.next_deadline().is_some_and(|due| before.is_none_or(|before| due < before));
         let has_work = is_sooner || locked.state.has_ready();
+        if locked.state.is_overdrawn() {
+            self.overdrawn.notify_one();
+        }
         drop(locked);
         if has_work {
             self.work.notify_one();
@@ -307,7 +343,10 @@ impl Engine {
 }
 
 /// The host that `describe` sees.
-struct NoAccess;
+struct NoAccess {
+    account: Arc<Account>,
+    memory: memory::InstanceMemory,
+}
 
 impl Host for NoAccess {
     fn call(&self, call: Call) -> BoxFuture<'_, Reply> {
@@ -315,7 +354,11 @@ impl Host for NoAccess {
         Box::pin(std::future::ready(call.ambient_reply().unwrap_or_else(refusal)))
     }
 
-    fn reserve_memory(&self, _: usize) -> bool {
-        true
+    fn reserve_memory(&self, bytes: usize) -> BoxFuture<'_, bool> {
+        Box::pin(self.memory.grow(bytes))
+    }
+
+    fn waited(&self) -> Duration {
+        self.account.waited()
     }
 }

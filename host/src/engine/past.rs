@@ -20,8 +20,8 @@ const MAX_RECORDINGS: usize = 1000;
 
 pub(super) struct Totals {
     history_bytes: usize,
-    history: Mutex<Pool>,
-    recordings: Mutex<Pool>,
+    pub history: Mutex<Pool>,
+    pub recordings: Mutex<Pool>,
 }
 
 impl Totals {
@@ -72,6 +72,19 @@ impl Past {
 
     pub fn recording_bytes(&self) -> usize {
         self.recordings.lock().iter().map(|held| held.file.len()).sum()
+    }
+
+    pub fn shed_history(&self, bytes: usize) {
+        let mut history = self.history.lock();
+        self.totals.history.lock().give_back(&self.tenant, history.shed(bytes));
+    }
+
+    pub fn shed_recordings(&self, bytes: usize) {
+        let (mut held, mut freed) = (self.recordings.lock(), 0);
+        while let Some(oldest) = held.pop_front_if(|_| freed < bytes) {
+            freed += oldest.file.len();
+        }
+        self.totals.recordings.lock().give_back(&self.tenant, freed);
     }
 
     fn keep_recording(&self, new: Recorded) {

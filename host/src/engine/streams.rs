@@ -39,7 +39,7 @@ impl Locked {
         }
     }
 
-    fn announce(&self, stream: StreamId, handlers: impl Iterator<Item = HandlerId>) {
+    pub(super) fn announce(&self, stream: StreamId, handlers: impl Iterator<Item = HandlerId>) {
         self.watches.get(&stream).inspect(|watch| watch.changed.notify_waiters());
         for installation in handlers.filter_map(|handler| self.installations.get(&handler)) {
             installation.handler.changed.send_replace(());
@@ -72,11 +72,7 @@ impl Engine {
         let may_lag = taken_over.filter(|since| attached.new_user && since.elapsed() < WATCH_CATCHES_UP);
         let watch = locked.watches.get(&stream);
         if attached.new_stream || watch.is_some_and(|watch| may_lag.is_some_and(|since| watch.began < since)) {
-            let changed = watch.map(|watch| watch.changed.clone()).unwrap_or_default();
-            locked.state.interrupt(stream, false);
-            let began = Instant::now();
-            let task = self.io.spawn(self.clone().feed(stream, target.clone(), Arc::clone(&changed)));
-            locked.watches.insert(stream, Watch { changed, began, _task: AbortOnDropHandle::new(task) });
+            self.start_watch(locked, stream, target.clone(), Duration::ZERO);
         }
         if attached.new_user && reviewed {
             let task = self.io.spawn(self.clone().review(
@@ -88,6 +84,25 @@ impl Engine {
             locked.reviews.insert((handler, stream), AbortOnDropHandle::new(task));
         }
         Ok(stream)
+    }
+
+    /// Feeds the cache from a new list after `pause`, in place of the task that did.
+    pub(super) fn start_watch(
+        self: &Arc<Self>,
+        locked: &mut Locked,
+        stream: StreamId,
+        target: Target,
+        pause: Duration,
+    ) {
+        let changed = locked.watches.get(&stream).map(|watch| watch.changed.clone()).unwrap_or_default();
+        locked.state.interrupt(stream, false);
+        let (began, feed) = (Instant::now(), self.clone().feed(stream, target, Arc::clone(&changed), pause));
+        locked.watches.insert(stream, Watch { changed, began, _task: AbortOnDropHandle::new(self.io.spawn(feed)) });
+    }
+
+    /// How long a watch that has outgrown its bound waits before it lists again.
+    pub(super) fn pause_at_limit(&self) -> Duration {
+        self.settings.poll_interval * 2
     }
 
     /// Reads from the watch on `target`, which it starts and waits for if it must. The inner error says
@@ -106,7 +121,11 @@ impl Engine {
                     Ok(stream) => stream,
                     Err(error) => return Ok(Err(error)),
                 };
-                match read(&mut locked, stream)? {
+                let answer = read(&mut locked, stream);
+                if locked.state.is_overdrawn() {
+                    self.overdrawn.notify_one();
+                }
+                match answer? {
                     Ok(answer) => return Ok(Ok(answer)),
                     Err(Unreadable::Failed(error)) => return Ok(Err(error)),
                     Err(Unreadable::Pending) => locked.watches[&stream].changed.clone().notified_owned(),
@@ -161,7 +180,10 @@ impl Engine {
     }
 
     /// Keeps one cache filled, as whichever of its users may.
-    async fn feed(self: Arc<Self>, stream: StreamId, target: Target, changed: Arc<Notify>) {
+    async fn feed(self: Arc<Self>, stream: StreamId, target: Target, changed: Arc<Notify>, delay: Duration) {
+        if !delay.is_zero() {
+            tokio::time::sleep(delay).await;
+        }
         let mut progress = Progress { version: None, watch_refused: false };
         let (mut failures, mut outage) = (0, false);
         loop {
@@ -199,7 +221,7 @@ impl Engine {
                 Err(failure) => Error::unavailable(format!("cannot watch {target}: {failure}")),
             };
             if error.is(reason::LIMIT_EXCEEDED) {
-                pause = self.settings.poll_interval * 2;
+                pause = self.pause_at_limit();
             } else if error.is(reason::UNKNOWN_KIND) {
                 self.discovery.forget(&target.resource.api_version);
             } else if error.is(reason::UNAVAILABLE) && !std::mem::replace(&mut outage, true) {
@@ -266,7 +288,7 @@ impl Engine {
             for (object, cached) in page.into_iter().zip(cached) {
                 listing.push_or_reuse(object, cached);
             }
-            self.locked.lock().state.grow_listing(stream, listing.bytes())
+            self.change(|locked, _| locked.state.grow_listing(stream, listing.bytes()))
         };
         let shape = Shape { metadata_only: target.metadata_only, managed_fields: false, applied: true };
         let version = watch::list(api, &Request::of(Verb::List, target), shape, take).await?;

@@ -13,6 +13,7 @@ use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
 const MAX_CACHE_BYTES: u64 = 4 << 30;
+pub const MAX_ARTIFACT_BYTES: u64 = 512 << 20;
 const CHECKSUM_BYTES: u64 = 32;
 /// No compile lasts this long, so a temporary file or a lock of this age was left by a crash.
 const ABANDONED: Duration = Duration::from_secs(24 * 3600);
@@ -35,6 +36,14 @@ fn checksum(digest: &str, code: impl Read) -> io::Result<[u8; 32]> {
     Ok(hasher.finalize().into())
 }
 
+fn is_sound(digest: &str, mut file: &File) -> io::Result<bool> {
+    file.rewind()?;
+    let code = file.metadata()?.len().saturating_sub(CHECKSUM_BYTES);
+    let (computed, mut stored) = (checksum(digest, file.take(code))?, [0; 32]);
+    file.read_exact(&mut stored)?;
+    Ok(computed == stored)
+}
+
 impl Cache {
     /// `format` names the kind of code that this build runs.
     pub fn open(root: &Path, format: String) -> io::Result<Self> {
@@ -55,16 +64,40 @@ impl Cache {
 
     pub fn find(&self, digest: &str) -> Entry {
         let path = self.path(digest, "cwasm");
-        let Ok(mut file) = File::open(&path) else { return Entry::Missing };
-        let mut verify = || -> io::Result<bool> {
-            let code = file.metadata()?.len().saturating_sub(CHECKSUM_BYTES);
-            let (computed, mut stored) = (checksum(digest, (&file).take(code))?, [0; 32]);
-            file.read_exact(&mut stored)?;
-            // Its age is the time of its last use.
-            let _ = file.set_modified(SystemTime::now());
-            Ok(computed == stored)
-        };
-        if verify().unwrap_or(false) { Entry::Sound(path) } else { Entry::Damaged }
+        let Ok(file) = File::open(&path) else { return Entry::Missing };
+        // Its age is the time of its last use.
+        let _ = file.set_modified(SystemTime::now());
+        if is_sound(digest, &file).unwrap_or(false) { Entry::Sound(path) } else { Entry::Damaged }
+    }
+
+    /// The same on every replica that could run the code.
+    pub fn file_name(&self, digest: &str) -> String {
+        format!("{digest}-{}.cwasm", self.format)
+    }
+
+    pub fn has(&self, digest: &str) -> bool {
+        self.path(digest, "cwasm").exists()
+    }
+
+    pub fn open_entry(&self, file_name: &str) -> Option<File> {
+        let digest = file_name.split_once('-')?.0;
+        let is_entry = digest.bytes().all(|byte| byte.is_ascii_hexdigit()) && file_name == self.file_name(digest);
+        is_entry.then(|| File::open(self.path(digest, "cwasm")).ok())?
+    }
+
+    /// Takes in a copy of another replica's entry, if it is whole.
+    pub fn adopt(&self, digest: &str, copy: NamedTempFile) -> Option<PathBuf> {
+        is_sound(digest, copy.as_file()).ok()?.then(|| self.insert(digest, copy).ok())?
+    }
+
+    /// An entry that says something by being there.
+    pub fn publish_empty(&self, name: &str) -> io::Result<()> {
+        if !matches!(self.find(name), Entry::Sound(_)) {
+            let mut draft = self.draft()?;
+            draft.write_all(&checksum(name, io::empty())?)?;
+            draft.persist(self.path(name, "cwasm"))?;
+        }
+        Ok(())
     }
 
     /// A file to lock, so that processes that share the cache compile a module once.
@@ -84,6 +117,10 @@ impl Cache {
         draft.rewind()?;
         let sum = checksum(digest, &mut draft)?;
         draft.write_all(&sum)?;
+        self.insert(digest, draft)
+    }
+
+    fn insert(&self, digest: &str, draft: NamedTempFile) -> io::Result<PathBuf> {
         self.evict();
         let path = self.path(digest, "cwasm");
         draft.persist(&path)?;
@@ -99,7 +136,7 @@ impl Cache {
         for (metadata, path) in files {
             let is_entry = path.extension().is_some_and(|extension| extension == "cwasm");
             let is_old = metadata.modified().is_ok_and(|time| time.elapsed().is_ok_and(|age| age > ABANDONED));
-            kept += metadata.len();
+            kept += metadata.len().max(metadata.blksize());
             if is_entry && kept > MAX_CACHE_BYTES || !is_entry && is_old {
                 let _ = fs::remove_file(path);
             }

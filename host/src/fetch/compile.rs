@@ -1,37 +1,37 @@
-//! Compiles modules in a subprocess, so that a module's cost in time and memory is never the host's.
+//! Finds a module's compiled code: in memory, on disk, at another replica, or else by compiling it.
 
-use std::io::{Read, Write};
-use std::os::unix::process::ExitStatusExt;
+use std::fs::File;
+use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::Context;
+use futures::future::BoxFuture;
 use parking_lot::Mutex;
-use rustix::process::{Resource, Rlimit, Signal, setrlimit};
-use tokio::io::AsyncWriteExt;
+use tempfile::NamedTempFile;
 use tokio::sync::Mutex as Turn;
 use trimtab_core::text::clip;
-use trimtab_core::units::{show_bytes, show_duration};
+use trimtab_core::units::show_bytes;
 use trimtab_core::{Error, Result, Tenant, WeakMap};
-use trimtab_sandbox::{Module, Sandbox};
+use trimtab_sandbox::{LoadError, Module, Sandbox};
 
 use super::blocking;
 use super::cache::{Cache, Entry};
 use super::reason::{COMPILE_LIMIT, INVALID_MODULE};
+use super::slots::Slots;
+use super::subprocess::{CompileLimits, Failure};
 
-/// The hidden subcommand that runs [`compile_here`].
-pub const COMPILE_COMMAND: &str = "compile-module";
-const MAX_ARTIFACT_BYTES: u64 = 512 << 20;
-/// The subprocess's exit code when the module is at fault.
-const REFUSED: i32 = 65;
+/// What compiling usually takes: so much, and so many times the module's size.
+const USUAL_MEMORY: (usize, usize) = (64 << 20, 24);
 
-#[derive(Clone, Copy, Debug)]
-pub struct CompileLimits {
-    pub memory: usize,
-    pub time: Duration,
+/// The other replicas' caches.
+pub trait Peers: Send + Sync {
+    /// The file of this name, if a replica that is known to be one of this host's has it. `draft` makes an empty file.
+    fn fetch<'a>(&'a self, file_name: &'a str, draft: &'a Draft<'_>) -> BoxFuture<'a, Option<NamedTempFile>>;
 }
+
+pub type Draft<'a> = dyn Fn() -> std::io::Result<NamedTempFile> + Sync + 'a;
 
 #[derive(Clone)]
 pub struct Loaded {
@@ -44,14 +44,24 @@ pub struct Compiler {
     cache: Arc<Cache>,
     limits: CompileLimits,
     loaded: Mutex<WeakMap<Module>>,
-    /// One compile at a time. A tenant waits for it with one module, so tenants take turns.
-    turn: Turn<()>,
-    tenant_turns: Mutex<WeakMap<Turn<()>>>,
+    slots: Slots,
+    peers: OnceLock<Arc<dyn Peers>>,
+    /// By hash, so that code is fetched once.
+    fetches: Mutex<WeakMap<Turn<()>>>,
     _fallback_dir: Option<tempfile::TempDir>,
 }
 
 fn disk(error: std::io::Error) -> Error {
     Error::unavailable(format!("cannot write compiled code: {error}. Check the host's --cache-dir"))
+}
+
+fn invalid(error: LoadError) -> Error {
+    Error::new(INVALID_MODULE, clip(&error.to_string(), 2048))
+}
+
+/// Absent unless `digest` is well formed, as it becomes a file's name.
+fn hash_in(digest: &str) -> Option<&str> {
+    digest.strip_prefix("sha256:").filter(|hash| hash.len() == 64 && hash.bytes().all(|byte| byte.is_ascii_hexdigit()))
 }
 
 impl Compiler {
@@ -72,48 +82,102 @@ impl Compiler {
             cache: Arc::new(cache),
             limits,
             loaded: Mutex::default(),
-            turn: Turn::new(()),
-            tenant_turns: Mutex::default(),
+            slots: Slots::new(Self::total_memory(limits.memory)),
+            peers: OnceLock::new(),
+            fetches: Mutex::default(),
             _fallback_dir: fallback_dir,
         })
     }
 
-    /// The caller has shown its right to the module by having its bytes, so code is shared by digest.
-    pub async fn load(&self, sandbox: &Sandbox, tenant: &Tenant, wasm: Vec<u8>) -> Result<Loaded> {
-        let invalid = |error: trimtab_sandbox::LoadError| Error::new(INVALID_MODULE, clip(&error.to_string(), 2048));
+    /// What all compilers may take together, if one may take `most`. Small modules go on beside the largest.
+    pub fn total_memory(most: usize) -> usize {
+        most + most / 4
+    }
+
+    pub fn ask_first(&self, peers: Arc<dyn Peers>) {
+        self.peers.get_or_init(|| peers);
+    }
+
+    /// An entry of the cache, for another replica.
+    pub fn open_entry(&self, file_name: &str) -> Option<File> {
+        self.cache.open_entry(file_name)
+    }
+
+    /// The caller has shown its right to the module by having its bytes, so code is shared by digest. `room` is
+    /// dropped as soon as the bytes are.
+    pub async fn load(&self, sandbox: &Sandbox, tenant: &Tenant, wasm: Vec<u8>, room: impl Send) -> Result<Loaded> {
         let (wasm, checked) = blocking(|| {
             let checked = trimtab_sandbox::check_module(&wasm).map(|()| super::digest(&wasm));
             (wasm, checked)
         })
         .await?;
         let digest = checked.map_err(invalid)?;
-        let hash = digest.trim_start_matches("sha256:").to_owned();
-        let known = || self.loaded.lock().get(&hash);
-        if let Some(module) = known() {
+        let hash = digest.trim_start_matches("sha256:");
+        if let Some(module) = self.loaded.lock().get(hash) {
             return Ok(Loaded { module, digest });
         }
-        let artifact = match self.find(&hash).await? {
+        let artifact = match self.obtain(hash).await? {
             Entry::Sound(path) => path,
-            Entry::Missing | Entry::Damaged => self.build(tenant, &hash, &wasm).await?,
+            Entry::Missing | Entry::Damaged => {
+                // On disk while it waits its turn.
+                let (mut input, size) = (self.cache.draft().map_err(disk)?, wasm.len());
+                let input = blocking(move || input.write_all(&wasm).map(|()| input)).await?.map_err(disk)?;
+                drop(room);
+                self.build(tenant, hash, &input, size).await?
+            }
         };
-        let module = match known() {
+        self.map(sandbox, &digest, &artifact)
+    }
+
+    /// Takes a module's code from another replica, if this one lacks it, so that it need not be compiled later.
+    pub async fn prefetch(&self, digest: &str) {
+        if let Some(hash) = hash_in(digest).filter(|hash| self.peers.get().is_some() && !self.cache.has(hash)) {
+            let _ = self.obtain(hash).await;
+        }
+    }
+
+    /// Notes that whoever `holder` stands for has had the bytes of this module.
+    pub async fn keep_receipt(&self, holder: &str, digest: &str) {
+        let (cache, receipt) = (self.cache.clone(), receipt(holder, digest));
+        let _ = blocking(move || cache.publish_empty(&receipt)).await;
+    }
+
+    /// A module without its bytes, if this replica or another has its code and `holder`'s receipt for it.
+    pub async fn load_by_receipt(&self, sandbox: &Sandbox, holder: &str, digest: &str) -> Option<Loaded> {
+        let Entry::Sound(_) = self.obtain(&receipt(holder, digest)).await.ok()? else { return None };
+        let Entry::Sound(artifact) = self.obtain(hash_in(digest)?).await.ok()? else { return None };
+        self.keep_receipt(holder, digest).await;
+        self.map(sandbox, digest, &artifact).ok()
+    }
+
+    fn map(&self, sandbox: &Sandbox, digest: &str, artifact: &Path) -> Result<Loaded> {
+        let hash = digest.trim_start_matches("sha256:");
+        let known = self.loaded.lock().get(hash);
+        let module = match known {
             Some(module) => module,
             // SAFETY: the cache has just written or verified the file, and never writes to one in place.
             #[allow(unsafe_code)]
-            None => unsafe { sandbox.load(&artifact) }.map_err(invalid)?,
+            None => unsafe { sandbox.load(artifact) }.map_err(invalid)?,
         };
-        let module = self.loaded.lock().get_or_insert_with(&hash, || module);
-        Ok(Loaded { module, digest })
+        Ok(Loaded { module: self.loaded.lock().get_or_insert_with(hash, || module), digest: digest.into() })
     }
 
-    async fn find(&self, hash: &str) -> Result<Entry> {
-        let (cache, hash) = (self.cache.clone(), hash.to_owned());
-        blocking(move || cache.find(&hash)).await
+    /// Looks on disk, and then asks the other replicas.
+    async fn obtain(&self, hash: &str) -> Result<Entry> {
+        let turn = self.fetches.lock().get_or_insert_with(hash, Arc::default);
+        let _turn = turn.lock().await;
+        let (cache, owned) = (self.cache.clone(), hash.to_owned());
+        let entry = blocking(move || cache.find(&owned)).await?;
+        let Some(peers) = self.peers.get().filter(|_| !matches!(entry, Entry::Sound(_))) else { return Ok(entry) };
+        let Some(copy) = peers.fetch(&self.cache.file_name(hash), &|| self.cache.draft()).await else {
+            return Ok(entry);
+        };
+        let (cache, owned) = (self.cache.clone(), hash.to_owned());
+        Ok(blocking(move || cache.adopt(&owned, copy)).await?.map_or(entry, Entry::Sound))
     }
 
-    async fn build(&self, tenant: &Tenant, hash: &str, wasm: &[u8]) -> Result<PathBuf> {
-        let tenant_turn = self.tenant_turns.lock().get_or_insert_with(tenant, Arc::default);
-        let _turns = (tenant_turn.lock().await, self.turn.lock().await);
+    async fn build(&self, tenant: &Tenant, hash: &str, input: &NamedTempFile, size: usize) -> Result<PathBuf> {
+        let _turn = self.slots.turn(tenant).await;
         let lock = self.cache.lock_file(hash).map_err(disk)?;
         // A process that hangs with the lock delays this one no longer than a compile of its own could.
         let patience = tokio::time::Instant::now() + self.limits.time;
@@ -122,101 +186,42 @@ impl Compiler {
         {
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
-        let short = &hash[..12];
-        let built = async {
-            match self.find(hash).await? {
-                Entry::Sound(path) => return Ok(path),
-                Entry::Damaged => tracing::warn!("the compiled code of module {short} is damaged; compiling it again"),
-                Entry::Missing => tracing::info!("compiling module {short}, which is done once for each version"),
-            }
-            let draft = self.cache.draft().map_err(disk)?;
-            self.subprocess(wasm, draft.reopen().map_err(disk)?).await?;
-            let (cache, hash) = (self.cache.clone(), hash.to_owned());
-            blocking(move || cache.publish(&hash, draft)).await?.map_err(disk)
-        };
-        let built = built.await;
+        let usual = USUAL_MEMORY.0.saturating_add(size.saturating_mul(USUAL_MEMORY.1)).min(self.limits.memory);
+        let mut built = self.build_within(usual, hash, input).await;
+        if matches!(built, Err(Failure::OutOfMemory)) && usual < self.limits.memory {
+            built = self.build_within(self.limits.memory, hash, input).await;
+        }
         self.cache.unlink_lock_file(hash);
-        built
+        built.map_err(|failure| match failure {
+            Failure::Other(error) => error,
+            Failure::OutOfMemory => Error::new(
+                COMPILE_LIMIT,
+                format!(
+                    "compiling needed more than {} of memory. Make the module smaller, or raise the host's \
+                     --memory-limit or --compile-memory",
+                    show_bytes(self.limits.memory)
+                ),
+            ),
+        })
     }
 
-    async fn subprocess(&self, wasm: &[u8], output: std::fs::File) -> Result<()> {
-        let failed = |error: std::io::Error| Error::unavailable(format!("cannot start the compiler: {error}"));
-        // Through /proc it is this very build, even if the file has been replaced since.
-        let program = if cfg!(target_os = "linux") {
-            "/proc/self/exe".into()
-        } else {
-            std::env::current_exe().map_err(failed)?
-        };
-        let mut command = tokio::process::Command::new(program);
-        command.args([COMPILE_COMMAND, &self.limits.memory.to_string()]).env_clear().kill_on_drop(true);
-        // Each thread's memory counts against the one limit.
-        command
-            .env("RAYON_NUM_THREADS", std::thread::available_parallelism().map_or(1, usize::from).min(4).to_string());
-        let mut child = command.stdin(Stdio::piped()).stdout(output).stderr(Stdio::piped()).spawn().map_err(failed)?;
-        let whole = async {
-            if let Some(mut input) = child.stdin.take() {
-                // If it has died, its exit status says why.
-                let _ = input.write_all(wasm).await;
-            }
-            child.wait_with_output().await
-        };
-        let too_slow = |_| {
-            let limit = show_duration(self.limits.time);
-            Error::new(
-                COMPILE_LIMIT,
-                format!("compiling took longer than {limit}. Make the module smaller, or raise --compile-timeout"),
-            )
-        };
-        let ended = tokio::time::timeout(self.limits.time, whole).await.map_err(too_slow)?.map_err(failed)?;
-        let said = String::from_utf8_lossy(&ended.stderr);
-        let (said, memory) = (clip(said.trim(), 2048), show_bytes(self.limits.memory));
-        let is_signal = |signal: Signal| ended.status.signal() == Some(signal.as_raw());
-        match ended.status.code() {
-            Some(0) => Ok(()),
-            _ if is_signal(Signal::XFSZ) => Err(Error::new(
-                COMPILE_LIMIT,
-                format!("the compiled code is larger than {} MiB", MAX_ARTIFACT_BYTES >> 20),
-            )),
-            _ if is_signal(Signal::ABORT)
-                || is_signal(Signal::SEGV)
-                || said.contains("memory alloc")
-                || said.contains("out of memory")
-                || said.contains("ThreadPoolBuildError") =>
-            {
-                Err(Error::new(
-                    COMPILE_LIMIT,
-                    format!(
-                        "compiling needed more than {memory} of memory. Make the module smaller, or raise --compile-memory"
-                    ),
-                ))
-            }
-            Some(REFUSED) => Err(Error::new(INVALID_MODULE, said)),
-            // A panic of the compiler would come again with the same module.
-            Some(101) => Err(Error::new(INVALID_MODULE, format!("the compiler failed on the module: {said}"))),
-            _ => Err(Error::unavailable(format!("the compiler ended with {}: {said}", ended.status))),
+    async fn build_within(&self, memory: usize, hash: &str, input: &NamedTempFile) -> Result<PathBuf, Failure> {
+        let (_slot, short) = (self.slots.take(memory).await, &hash[..12]);
+        // Another process or replica may have finished it during the wait.
+        match self.obtain(hash).await? {
+            Entry::Sound(path) => return Ok(path),
+            Entry::Damaged => tracing::warn!("the compiled code of module {short} is damaged; compiling it again"),
+            Entry::Missing => tracing::info!("compiling module {short}, which is done once for each version"),
         }
+        let draft = self.cache.draft().map_err(disk)?;
+        let limits = CompileLimits { memory, ..self.limits };
+        limits.compile(input.reopen().map_err(disk)?, draft.reopen().map_err(disk)?).await?;
+        let (cache, hash) = (self.cache.clone(), hash.to_owned());
+        Ok(blocking(move || cache.publish(&hash, draft)).await?.map_err(disk)?)
     }
 }
 
-/// The subprocess: reads a module on standard input, and writes its code to standard output.
-pub fn compile_here(memory: u64) -> anyhow::Result<()> {
-    #[cfg(target_os = "linux")]
-    rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
-    for (resource, most) in [(Resource::Data, memory), (Resource::Fsize, MAX_ARTIFACT_BYTES), (Resource::Core, 0)] {
-        let most = rustix::process::getrlimit(resource).maximum.map_or(most, |hard| hard.min(most));
-        let set = setrlimit(resource, Rlimit { current: Some(most), maximum: Some(most) });
-        // macOS does not enforce a limit on data, and may refuse to set one.
-        if cfg!(target_os = "linux") {
-            set?;
-        }
-    }
-    let mut wasm = Vec::new();
-    std::io::stdin().read_to_end(&mut wasm)?;
-    match trimtab_sandbox::compile(&wasm) {
-        Ok(code) => Ok(std::io::stdout().write_all(&code).and_then(|()| std::io::stdout().flush())?),
-        Err(error) => {
-            eprintln!("{error}");
-            std::process::exit(REFUSED)
-        }
-    }
+/// The name of an empty entry of the cache.
+fn receipt(holder: &str, digest: &str) -> String {
+    super::digest(format!("receipt\0{holder}\0{digest}").as_bytes()).trim_start_matches("sha256:").into()
 }

@@ -3,11 +3,15 @@
 mod cache;
 mod compile;
 mod registry;
+mod slots;
 mod source;
+mod subprocess;
 
-pub use compile::{COMPILE_COMMAND, CompileLimits, Compiler, Loaded, compile_here};
+pub use cache::MAX_ARTIFACT_BYTES;
+pub use compile::{Compiler, Draft, Loaded, Peers};
 pub use registry::{Caller, Credentials, Image, Prefix, PublicKey, Registries, SCHEME, Session, Trust};
-pub use source::{Fetched, KeyRef, Source, is_bare_name, read_config_map, read_file};
+pub use source::{Fetched, KeyRef, MAX_MODULE_BYTES, Source, is_bare_name, read_config_map, read_file};
+pub use subprocess::{COMPILE_COMMAND, CompileLimits, compile_here};
 
 /// `sha256:` and the hash of a module.
 pub fn digest(wasm: &[u8]) -> String {

@@ -2,7 +2,7 @@
 
 use std::io::Read;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use base64::Engine;
 use serde::{Deserialize, Serialize};
@@ -14,7 +14,7 @@ use super::blocking;
 use super::reason::{INVALID_MODULE, MODULE_NOT_FOUND, MODULE_TOO_LARGE};
 use crate::cluster::{Api, builtin};
 
-pub(super) const MAX_MODULE_BYTES: u64 = 64 << 20;
+pub const MAX_MODULE_BYTES: u64 = 64 << 20;
 
 /// One key of a ConfigMap in the Handler's namespace.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,7 +35,23 @@ pub struct Fetched {
     /// Changes whenever the content may have.
     pub stamp: String,
     /// Absent if the stamp is the one that the caller knew.
-    pub wasm: Option<Result<Vec<u8>>>,
+    pub content: Option<Content>,
+}
+
+/// A module that is yet to be read or unpacked, which takes memory.
+pub enum Content {
+    File(PathBuf),
+    ConfigMap(String, KeyRef),
+}
+
+impl Content {
+    pub async fn read(self) -> Result<Result<Vec<u8>>> {
+        blocking(move || match self {
+            Self::File(path) => read_file(&path),
+            Self::ConfigMap(text, reference) => unpack(value_of(&text, &reference)?),
+        })
+        .await
+    }
 }
 
 impl Source {
@@ -63,19 +79,17 @@ impl Source {
                     Error::new(MODULE_NOT_FOUND, format!("cannot read {name} in the host's --module-dir: {error}"))
                 })?;
                 let stamp = format!("{} {} {}.{}", file.ino(), file.len(), file.ctime(), file.ctime_nsec());
-                let wasm = if known == Some(&stamp) { None } else { Some(blocking(move || read_file(&path)).await?) };
-                Ok(Fetched { stamp, wasm })
+                Ok(Fetched { content: (known != Some(&stamp)).then_some(Content::File(path)), stamp })
             }
             Self::ConfigMap(reference) => {
                 if let Some(known) = known {
                     let metadata = get_config_map(api, namespace, reference, true).await?;
                     if version_of(&metadata) == known {
-                        return Ok(Fetched { stamp: known.into(), wasm: None });
+                        return Ok(Fetched { stamp: known.into(), content: None });
                     }
                 }
                 let text = get_config_map(api, namespace, reference, false).await?;
-                let (stamp, reference) = (version_of(&text), reference.clone());
-                Ok(Fetched { stamp, wasm: Some(blocking(move || unpack(value_of(&text, &reference)?)).await?) })
+                Ok(Fetched { stamp: version_of(&text), content: Some(Content::ConfigMap(text, reference.clone())) })
             }
         }
     }

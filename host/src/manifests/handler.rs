@@ -1,27 +1,25 @@
 //! What one handler needs: an account, its rights, the host's right to act as it, and the Handler.
 
-use std::io::Write;
-
-use anyhow::{Result, bail};
-use base64::Engine;
+use anyhow::Result;
 use serde_json::{Value, json};
+use trimtab_core::Name;
 use trimtab_core::access::{Rule, Scope};
 use trimtab_core::descriptor::{Controller, Descriptor};
 use trimtab_core::resource::group_of;
 
-use super::{CaSource, HOST_ACCOUNT, Wiring, events_rule, grant, object};
+use super::policies::crd_guard;
+use super::{CaSource, Delivery, HOST_ACCOUNT, Wiring, events_rule, grant, marks, object};
 use crate::cluster::{Account, builtin};
-use crate::fetch::{Image, PublicKey};
+use crate::engine::token_hash;
+use crate::webhooks::configuration_name;
 
-const MODULE_KEY: &str = "module.wasm";
 const CA_KEY: &str = "ca.crt";
-const MAX_CONFIG_MAP_BYTES: usize = 1 << 20;
 
-/// How the module reaches the host.
-pub enum Delivery {
-    File(String),
-    ConfigMap { name: String, wasm: Vec<u8> },
-    Image { image: Image, pull_secret: Option<String>, keys: Vec<PublicKey> },
+/// What a Handler runs.
+pub struct Module<'a> {
+    pub delivery: Delivery,
+    pub digest: &'a str,
+    pub config: &'a Value,
 }
 
 pub struct Installation<'a> {
@@ -40,10 +38,7 @@ impl Installation<'_> {
 
     /// The ServiceAccount and all that the module declares, and no more.
     pub fn identity(&self) -> Vec<Value> {
-        let Account { namespace, name } = &self.account;
-        // The host impersonates it, so it needs no token.
-        let mut objects =
-            vec![object("v1", "ServiceAccount", Some(namespace), name, json!({"automountServiceAccountToken": false}))];
+        let mut objects = vec![self.service_account()];
         let rules: Vec<Rule> = self.descriptor.rules.iter().cloned().chain([events_rule()]).collect();
         match &self.scope {
             Scope::Cluster => objects.extend(grant(None, &self.grant_name(""), &rules, &self.account)),
@@ -62,78 +57,80 @@ impl Installation<'_> {
         objects
     }
 
-    /// All that `trimtab manifests` prints, in the order in which it can be applied.
-    pub fn all(
-        &self,
-        delivery: Delivery,
-        config: &Value,
-        ca_bundle: Option<&str>,
-        wiring: &Wiring<'_>,
-    ) -> Result<Vec<Value>> {
+    /// The tenant's own objects, in the order in which they can be applied. The Handler is the last.
+    pub fn tenant(&self, module: &Module<'_>, ca_bundle: Option<&str>, wiring: &Wiring<'_>) -> Result<Vec<Value>> {
         let Account { namespace, name } = &self.account;
-        let mut objects: Vec<Value> = self.wired_crds(wiring).into_iter().chain(self.identity()).collect();
-        let host = Account { namespace: wiring.host_namespace.into(), name: HOST_ACCOUNT.into() };
-        let impersonate = Rule::new("", "serviceaccounts", &["get", "impersonate"]).named(name);
-        objects.extend(grant(Some(namespace), &self.grant_name(":host"), &[impersonate], &host));
+        let mut objects = self.identity();
+        objects.extend(self.impersonation(wiring));
+        objects.extend(self.source(&module.delivery)?);
 
-        let mut spec = json!({"serviceAccountName": name});
-        let mut config_maps: Vec<String> = ca_bundle.map(Into::into).into_iter().collect();
-        let mut sources = Vec::new();
-        match delivery {
-            Delivery::Image { image, pull_secret, keys } => {
-                spec["module"] = json!({"image": image.to_string()});
-                if let Some(name) = pull_secret {
-                    sources.push(Rule::new("", "secrets", &["get"]).named(&name));
-                    spec["module"]["pullSecret"] = name.into();
-                }
-                if !keys.is_empty() {
-                    spec["signature"] = json!({"publicKeys": keys.iter().map(PublicKey::pem).collect::<Vec<_>>()});
-                }
-            }
-            Delivery::File(file) => spec["module"] = json!({"file": file}),
-            Delivery::ConfigMap { name, wasm } => {
-                objects.push(object(
-                    "v1",
-                    "ConfigMap",
-                    Some(namespace),
-                    &name,
-                    json!({"binaryData": {MODULE_KEY: pack(&wasm)?}}),
-                ));
-                spec["module"] = json!({"configMap": {"name": name, "key": MODULE_KEY}});
-                config_maps.push(name);
-            }
-        }
-        if !config_maps.is_empty() {
-            sources.push(Rule { resource_names: config_maps, ..Rule::new("", "configmaps", &["get"]) });
-        }
-        if !sources.is_empty() {
-            objects.extend(grant(Some(namespace), &self.grant_name(":sources"), &sources, &self.account));
-        }
-        match &self.scope {
-            Scope::Cluster => spec["namespaces"] = json!(["*"]),
-            Scope::Namespaces(namespaces) => spec["namespaces"] = json!(namespaces),
-        }
-        if !config.is_null() {
-            spec["config"] = config.clone();
-        }
+        let mut spec = self.spec(module, wiring);
+        spec["namespaces"] = match &self.scope {
+            Scope::Cluster => json!(["*"]),
+            Scope::Namespaces(namespaces) => json!(namespaces),
+        };
         if !self.descriptor.egress.is_empty() {
             spec["egress"] = json!(self.descriptor.egress);
         }
         if let Some(name) = ca_bundle {
+            let rule = Rule::new("", "configmaps", &["get"]).named(name);
+            objects.extend(grant(Some(namespace), &self.grant_name(":sources"), &[rule], &self.account));
             spec["caBundle"] = json!({"configMap": {"name": name, "key": CA_KEY}});
+        }
+        if let Some(token) = &wiring.token {
+            spec["webhooks"]["tokenHash"] = token_hash(token).into();
+        }
+        objects.extend(self.injection(wiring, &[]));
+        let read = module.delivery.reads().into_iter().chain(ca_bundle.map(|name| ("ConfigMap", name.into())));
+        let read = read.map(|(kind, name)| object("v1", kind, Some(namespace), &name, json!({})));
+        let own: Vec<Value> = objects.iter().cloned().chain(read).collect();
+        objects.extend(self.configurations(wiring, &own));
+        let handler = self.handler_name();
+        objects.extend(crd_guard(&configuration_name(&handler), &handler.to_string(), self.crds));
+        objects.push(object("trimtab.dev/v1", "Handler", Some(namespace), name, json!({"spec": spec})));
+
+        let finalizers = self.finalizers().join(",");
+        for object in &mut objects {
+            marks::install_for(object, &self.account);
+            if !finalizers.is_empty() && object["metadata"]["namespace"].is_string() {
+                marks::outlast(object, &finalizers);
+            }
+        }
+        Ok(objects)
+    }
+
+    pub fn handler_name(&self) -> Name {
+        Name::new(&self.account.namespace, &self.account.name)
+    }
+
+    pub(super) fn finalizers(&self) -> Vec<&str> {
+        self.descriptor.controllers.iter().filter_map(|controller| controller.finalizer.as_deref()).collect()
+    }
+
+    pub(super) fn service_account(&self) -> Value {
+        // The host impersonates it, so it needs no token.
+        let Account { namespace, name } = &self.account;
+        object("v1", "ServiceAccount", Some(namespace), name, json!({"automountServiceAccountToken": false}))
+    }
+
+    /// The host's right to act as the account.
+    pub(super) fn impersonation(&self, wiring: &Wiring<'_>) -> [Value; 2] {
+        let host = Account { namespace: wiring.host_namespace.into(), name: HOST_ACCOUNT.into() };
+        let rule = Rule::new("", "serviceaccounts", &["get", "impersonate"]).named(&self.account.name);
+        grant(Some(&self.account.namespace), &self.grant_name(":host"), &[rule], &host)
+    }
+
+    /// What a tenant's Handler and a converter have in common.
+    pub(super) fn spec(&self, module: &Module<'_>, wiring: &Wiring<'_>) -> Value {
+        let mut spec = module.delivery.spec();
+        spec["serviceAccountName"] = self.account.name.as_str().into();
+        if !module.config.is_null() {
+            spec["config"] = module.config.clone();
         }
         if matches!(wiring.ca, CaSource::Host) {
             spec["webhooks"] = json!({"injectCA": true});
         }
-        objects.extend(self.injection(wiring));
-        let read = sources.iter().flat_map(|rule| {
-            let kind = if rule.covers("", "secrets") { "Secret" } else { "ConfigMap" };
-            rule.resource_names.iter().map(move |name| object("v1", kind, Some(namespace), name, json!({})))
-        });
-        let own: Vec<Value> = objects.iter().cloned().chain(read).collect();
-        objects.extend(self.configurations(wiring, &own));
-        objects.push(object("trimtab.dev/v1", "Handler", Some(namespace), name, json!({"spec": spec})));
-        Ok(objects)
+        spec
     }
 
     /// Absent for a kind that is neither built in nor the module's own.
@@ -153,17 +150,4 @@ impl Installation<'_> {
                 .any(|rule| rule.api_groups.iter().any(|group| group == group_of(&primary.api_version))),
         }
     }
-}
-
-fn pack(wasm: &[u8]) -> Result<String> {
-    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::best());
-    encoder.write_all(wasm)?;
-    let packed = encoder.finish()?;
-    if packed.len() + MODULE_KEY.len() > MAX_CONFIG_MAP_BYTES {
-        bail!(
-            "the module is {} KiB compressed, and a ConfigMap holds 1024. Use `trimtab push` and --image, or --file with the host's --module-dir",
-            packed.len() >> 10
-        );
-    }
-    Ok(base64::engine::general_purpose::STANDARD.encode(packed))
 }

@@ -16,6 +16,8 @@ const CACHE_DIR: &str = "/var/cache/trimtab";
 pub struct HostOptions<'a> {
     pub namespace: &'a str,
     pub image: &'a str,
+    /// The container's limit, from which the host derives its totals.
+    pub memory: &'a str,
     pub shards: u16,
     pub handler_selector: Option<&'a str>,
 }
@@ -25,7 +27,7 @@ pub fn handler_crd() -> &'static str {
     include_str!("handler-crd.yaml")
 }
 
-/// All but the CRD. Cluster-wide names end in the namespace, so that hosts can be installed side by side.
+/// All but the CRD and the policies. Cluster-wide names end in the namespace, so that hosts can be installed side by side.
 pub fn host(options: &HostOptions<'_>) -> Vec<Value> {
     let namespace = options.namespace;
     let mut home = object("v1", "Namespace", None, namespace, json!({}));
@@ -126,7 +128,7 @@ fn deployment(options: &HostOptions<'_>) -> Value {
         ],
         "livenessProbe": probe("/healthz"),
         "readinessProbe": probe("/readyz"),
-        "resources": {"requests": {"cpu": "100m", "memory": "256Mi"}},
+        "resources": {"requests": {"cpu": "100m", "memory": "512Mi"}, "limits": {"memory": options.memory}},
         "securityContext": {"allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true, "capabilities": {"drop": ["ALL"]}},
         "volumeMounts": [{"name": "cache", "mountPath": CACHE_DIR}],
     });

@@ -3,16 +3,23 @@
 //! Invariant: every grant is one that the host or the module needs, and a cluster-wide name holds its tenant.
 
 mod changes;
+mod converter;
+mod crds;
 mod handler;
 mod host;
+pub mod marks;
+mod policies;
 mod risks;
+mod source;
 mod webhooks;
 
 pub use changes::Surplus;
-pub use handler::{Delivery, Installation};
+pub use handler::{Installation, Module};
 pub use host::{HostOptions, handler_crd, host};
+pub use policies::policies;
 pub use risks::risks;
 use serde_json::{Value, json};
+pub use source::Delivery;
 use trimtab_core::access::Rule;
 pub use webhooks::{CaSource, Wiring, webhook_lines};
 
@@ -22,6 +29,8 @@ pub const HOST_ACCOUNT: &str = "trimtab";
 pub const HOST_NAMESPACE: &str = "trimtab-system";
 pub const WEBHOOK_SERVICE: &str = "trimtab-webhooks";
 pub const WEBHOOK_SECRET: &str = "trimtab-webhook-tls";
+
+const ADMISSION: &str = "admissionregistration.k8s.io/v1";
 
 fn events_rule() -> Rule {
     Rule::new("events.k8s.io", "events", &["create", "patch"])

@@ -181,11 +181,14 @@ spec:
           'int8': {'minimum': -128.0, 'maximum': 127.0},
           'int16': {'minimum': -32768.0, 'maximum': 32767.0},
           'int32': {'minimum': -2147483648.0, 'maximum': 2147483647.0},
+          'int': {'minimum': -2147483648.0, 'maximum': 2147483647.0},
           'int64': {'minimum': -9223372036854774784.0, 'maximum': 9223372036854774784.0},
           'uint8': {'minimum': 0.0, 'maximum': 255.0},
           'uint16': {'minimum': 0.0, 'maximum': 65535.0},
           'uint32': {'minimum': 0.0, 'maximum': 4294967295.0},
-          'uint64': {'minimum': 0.0, 'maximum': 9223372036854774784.0}
+          'uint': {'minimum': 0.0, 'maximum': 4294967295.0},
+          'uint64': {'minimum': 0.0, 'maximum': 9223372036854774784.0},
+          'uint128': {'minimum': 0.0}
         }
     - name: widerFormats
       expression: |-

@@ -5,18 +5,22 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
-use trimtab_core::Name;
 use trimtab_core::access::{Rule, Scope};
-use trimtab_core::descriptor::{Descriptor, Webhook, WebhookType};
+use trimtab_core::descriptor::{Descriptor, Operation, Webhook, WebhookType};
+use trimtab_core::write::finalizer;
 
-use super::{HOST_ACCOUNT, Installation, WEBHOOK_SERVICE, grant, object};
+use super::{ADMISSION, HOST_ACCOUNT, Installation, WEBHOOK_SERVICE, grant, object};
 use crate::cluster::Account;
-use crate::webhooks::{admission_path, configuration_kind, configuration_name, conversion_path, injected_objects};
+use crate::webhooks::{admission_path, configuration_kind, configuration_name, injected_objects};
 
 const NAMESPACE_LABEL: &str = "kubernetes.io/metadata.name";
+/// CEL: a deletion of a whole collection, by someone who may end namespaces. Refusing it would only keep the namespace.
+const EMPTIES_A_NAMESPACE: &str = "request.operation == 'DELETE' && (!has(request.name) || request.name == '') && \
+    authorizer.group('').resource('namespaces').subresource('finalize').check('update').allowed()";
 const CERT_MANAGER: &str = "cert-manager.io/inject-ca-from";
 
 /// Where the API server's trust in the host comes from.
+#[derive(Clone, serde::Serialize)]
 pub enum CaSource {
     /// It is left to the administrator.
     Unset,
@@ -26,6 +30,7 @@ pub enum CaSource {
     Host,
 }
 
+#[derive(Clone)]
 pub struct Wiring<'a> {
     pub host_namespace: &'a str,
     /// In place of the host's Service.
@@ -33,14 +38,16 @@ pub struct Wiring<'a> {
     pub ca: CaSource,
     pub admission: bool,
     pub conversion: bool,
+    /// The secret in the paths of the webhooks, without which they cannot read.
+    pub token: Option<String>,
 }
 
 impl Wiring<'_> {
     pub fn none(host_namespace: &str) -> Wiring<'_> {
-        Wiring { host_namespace, url: None, ca: CaSource::Unset, admission: false, conversion: false }
+        Wiring { host_namespace, url: None, ca: CaSource::Unset, admission: false, conversion: false, token: None }
     }
 
-    fn client_config(&self, path: String) -> Value {
+    pub(super) fn client_config(&self, path: String) -> Value {
         let mut config = match self.url {
             Some(url) => json!({"url": format!("{}{path}", url.trim_end_matches('/'))}),
             None => {
@@ -53,7 +60,7 @@ impl Wiring<'_> {
         config
     }
 
-    fn annotate(&self, object: &mut Value) {
+    pub(super) fn annotate(&self, object: &mut Value) {
         if let CaSource::CertManager(certificate) = &self.ca {
             json_patch::merge(object, &json!({"metadata": {"annotations": {CERT_MANAGER: certificate}}}));
         }
@@ -74,28 +81,6 @@ pub fn webhook_lines(descriptor: &Descriptor) -> Vec<String> {
 }
 
 impl Installation<'_> {
-    fn handler_name(&self) -> Name {
-        Name::new(&self.account.namespace, &self.account.name)
-    }
-
-    /// Without its converter, a CRD serves only the stored version: through another, objects would lose fields.
-    pub fn wired_crds(&self, wiring: &Wiring<'_>) -> Vec<Value> {
-        let mut crds = self.crds.to_vec();
-        for crd in crds.iter_mut().filter(|crd| self.descriptor.converts(crd)) {
-            if wiring.conversion {
-                let config = wiring.client_config(conversion_path(&self.handler_name()));
-                crd["spec"]["conversion"] = json!({"strategy": "Webhook", "webhook": {"conversionReviewVersions": ["v1"], "clientConfig": config}});
-                wiring.annotate(crd);
-            } else {
-                let versions = crd["spec"].get_mut("versions").and_then(Value::as_array_mut).into_iter().flatten();
-                versions
-                    .filter(|it| it.is_object() && it["storage"] != true)
-                    .for_each(|it| it["served"] = false.into());
-            }
-        }
-        crds
-    }
-
     /// `own` are the objects that the Handler needs in order to run.
     pub fn configurations(&self, wiring: &Wiring<'_>, own: &[Value]) -> Vec<Value> {
         let name = configuration_name(&self.handler_name());
@@ -103,8 +88,7 @@ impl Installation<'_> {
             let webhooks = self.descriptor.webhooks.iter().filter(|it| it.webhook_type == wanted && wiring.admission);
             let webhooks: Vec<Value> = webhooks.map(|webhook| self.webhook(webhook, wiring, own)).collect();
             let (is_needed, fields) = (!webhooks.is_empty(), json!({"webhooks": webhooks}));
-            let mut configuration =
-                object("admissionregistration.k8s.io/v1", configuration_kind(wanted), None, &name, fields);
+            let mut configuration = object(ADMISSION, configuration_kind(wanted), None, &name, fields);
             wiring.annotate(&mut configuration);
             is_needed.then_some(configuration)
         };
@@ -112,9 +96,9 @@ impl Installation<'_> {
     }
 
     /// The host's right to set `caBundle`, which RBAC cannot narrow to that field.
-    pub(super) fn injection(&self, wiring: &Wiring<'_>) -> Vec<Value> {
-        let objects =
-            injected_objects(&self.handler_name(), self.descriptor, if wiring.conversion { self.crds } else { &[] });
+    pub(super) fn injection(&self, wiring: &Wiring<'_>, crds: &[Value]) -> Vec<Value> {
+        let mut objects = injected_objects(&self.handler_name(), self.descriptor, crds);
+        objects.retain(|(kind, _)| wiring.admission || kind.api_version != ADMISSION);
         let rules: Vec<Rule> = objects
             .iter()
             .map(|(kind, name)| Rule::new(kind.group(), &kind.plural, &["get", "patch"]).named(name))
@@ -137,7 +121,7 @@ impl Installation<'_> {
         let mut entry = json!({
             "name": format!("{}.{}", webhook.name, configuration_name(&handler)),
             "admissionReviewVersions": ["v1"],
-            "clientConfig": wiring.client_config(admission_path(&handler, webhook)),
+            "clientConfig": wiring.client_config(admission_path(&handler, webhook, wiring.token.as_deref())),
             "rules": [{
                 "apiGroups": [admits.group()], "apiVersions": [admits.version()], "resources": [admits.resource],
                 "operations": webhook.operations, "scope": scope,
@@ -160,12 +144,40 @@ impl Installation<'_> {
             format!("{}/{}", part("namespace"), part("name"))
         });
         let exempt: Value = exempt.collect();
+        let mut exemptions = Vec::new();
         if !exempt[0].is_null() {
             let named =
                 "(has(request.namespace) ? request.namespace : '') + '/' + (has(request.name) ? request.name : '')";
-            entry["matchConditions"] =
-                json!([{"name": "not-needed-for-repair", "expression": format!("!(({named}) in {exempt})")}]);
+            exemptions.push(("not-needed-for-repair", format!("({named}) in {exempt}")));
+        }
+        if webhook.operations.contains(&Operation::Delete) {
+            exemptions.push(("not-a-namespace-being-emptied", EMPTIES_A_NAMESPACE.into()));
+        }
+        if webhook.operations.contains(&Operation::Update) && !self.finalizers().is_empty() {
+            exemptions.push(("not-only-its-finalizer-going", self.only_removes_own_finalizers()));
+        }
+        if !exemptions.is_empty() {
+            let condition = |(name, exempt)| json!({"name": name, "expression": format!("!({exempt})")});
+            entry["matchConditions"] = exemptions.into_iter().map(condition).collect();
         }
         entry
+    }
+
+    /// CEL: whether an update takes some of the module's finalizers off, with their marks, and changes nothing else.
+    fn only_removes_own_finalizers(&self) -> String {
+        let own = json!(self.finalizers());
+        let marks: Value = self.finalizers().into_iter().map(finalizer::mark).collect();
+        let [old, new] = ["oldObject", "object"].map(|it| format!("{it}.metadata.?finalizers.orValue([])"));
+        let [was, now] = ["oldObject", "object"].map(|it| format!("{it}.metadata.?annotations.orValue({{}})"));
+        [
+            "request.operation == 'UPDATE'".into(),
+            format!("size({new}) < size({old})"),
+            format!("{new} == {old}.filter(name, !(name in {own}) || name in {new})"),
+            format!("{now}.all(key, {was}[?key] == {now}[?key]) && {was}.all(key, key in {now} || key in {marks})"),
+            "['labels', 'ownerReferences'].all(key, object.metadata[?key] == oldObject.metadata[?key])".into(),
+            "[object, oldObject].all(side, side.all(key, key == 'metadata' || object[?key] == oldObject[?key]))"
+                .to_owned(),
+        ]
+        .join(" && ")
     }
 }

@@ -132,8 +132,12 @@ impl<H: Host> Host for Recorder<H> {
         })
     }
 
-    fn reserve_memory(&self, bytes: usize) -> bool {
+    fn reserve_memory(&self, bytes: usize) -> BoxFuture<'_, bool> {
         self.host.reserve_memory(bytes)
+    }
+
+    fn waited(&self) -> Duration {
+        self.host.waited()
     }
 
     fn runs_long(&self) {

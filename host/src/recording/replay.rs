@@ -180,8 +180,4 @@ impl Host for Player {
             std::future::pending().await
         })
     }
-
-    fn reserve_memory(&self, _: usize) -> bool {
-        true
-    }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use aws_lc_rs::hmac;
 use parking_lot::RwLock;
 use rustls::crypto::aws_lc_rs::default_provider;
 use rustls::pki_types::PrivateKeyDer;
@@ -18,11 +19,11 @@ use trimtab_core::text::without_bom;
 const RELOAD_INTERVAL: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Default)]
-pub struct Certificate(RwLock<Option<Arc<CertifiedKey>>>);
+pub struct Certificate(RwLock<Option<(Arc<CertifiedKey>, hmac::Key)>>);
 
 impl ResolvesServerCert for Certificate {
     fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
-        self.0.read().clone()
+        self.0.read().as_ref().map(|(pair, _)| pair.clone())
     }
 }
 
@@ -65,9 +66,15 @@ impl Certificate {
         let chain: Vec<_> = crate::tls::certificates(chain).collect();
         ensure!(!chain.is_empty(), "tls.crt holds no PEM certificate");
         let key = PrivateKeyDer::from_pem_slice(without_bom(key)).context("tls.key holds no PEM private key")?;
+        let shared = hmac::Key::new(hmac::HMAC_SHA256, &[b"trimtab replicas\0", key.secret_der()].concat());
         let pair = CertifiedKey::from_der(chain, key, &default_provider());
-        *self.0.write() = Some(Arc::new(pair.context("tls.key is not the key of tls.crt")?));
+        *self.0.write() = Some((Arc::new(pair.context("tls.key is not the key of tls.crt")?), shared));
         Ok(())
+    }
+
+    /// The same for all who serve with this private key.
+    pub fn shared_key(&self) -> Option<hmac::Key> {
+        self.0.read().as_ref().map(|(_, shared)| shared.clone())
     }
 
     pub fn is_set(&self) -> bool {

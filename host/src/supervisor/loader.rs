@@ -12,7 +12,7 @@ use trimtab_sandbox::Limits;
 
 use super::Recipe;
 use super::spec::{INVALID_SPEC, Overrides};
-use crate::engine::{ControllerPlan, Engine, Program};
+use crate::engine::{ControllerPlan, Engine, Program, Reservation};
 use crate::fetch::{Compiler, Loaded};
 
 const DEFAULT_LIMITS: Limits =
@@ -78,9 +78,31 @@ fn positive(number: u32) -> Result<u32, String> {
     if number == 0 { Err("it must be at least 1".into()) } else { Ok(number) }
 }
 
+/// A run needs at least this long to start.
+pub fn run_time(text: &str) -> Result<Duration, String> {
+    let time = units::duration(text)?;
+    if time < Duration::from_millis(1) {
+        Err("no run could finish in that. Give at least 1ms".into())
+    } else {
+        Ok(time)
+    }
+}
+
+fn keep_only_converters(descriptor: &mut Descriptor) -> Result<()> {
+    if descriptor.converters.is_empty() {
+        return Err(Error::new(INVALID_SPEC, "spec.conversionOnly is true, and the module converts nothing"));
+    }
+    descriptor.controllers.clear();
+    descriptor.webhooks.clear();
+    descriptor.rules.clear();
+    descriptor.cluster_rules.clear();
+    descriptor.egress.clear();
+    Ok(())
+}
+
 impl Loader {
-    pub async fn compile(&self, tenant: &Tenant, wasm: Vec<u8>) -> Result<Loaded> {
-        self.compiler.load(self.engine.sandbox(), tenant, wasm).await
+    pub async fn compile(&self, tenant: &Tenant, wasm: Vec<u8>, room: Option<Reservation>) -> Result<Loaded> {
+        self.compiler.load(self.engine.sandbox(), tenant, wasm, room).await
     }
 
     /// Returns the program, and the CRDs of its descriptor.
@@ -91,8 +113,19 @@ impl Loader {
         recipe: &Recipe,
     ) -> Result<(Arc<Program>, Vec<Value>)> {
         let (limits, api_rate) = self.limits(recipe)?;
+        if limits.memory < module.initial_memory() {
+            let message = format!(
+                "a run may have {} of memory, and the module needs {} KiB before it does anything. Raise spec.limits.memory",
+                units::show_bytes(limits.memory),
+                module.initial_memory() >> 10
+            );
+            return Err(Error::new(INVALID_SPEC, message));
+        }
         let config = if recipe.config.is_null() { "{}".into() } else { recipe.config.to_string() };
         let mut descriptor = self.engine.describe(tenant, &module, &config).await?;
+        if recipe.conversion_only {
+            keep_only_converters(&mut descriptor)?;
+        }
         let controllers = self.controllers(&descriptor, recipe)?;
         let crds = std::mem::take(&mut descriptor.crds);
         let converted_crds = crds.iter().filter(|crd| descriptor.converts(crd)).cloned().collect();
@@ -105,7 +138,7 @@ impl Loader {
     fn limits(&self, Recipe { limits: set, .. }: &Recipe) -> Result<(Limits, Option<u32>)> {
         let (default, most) = (DEFAULT_LIMITS, self.ceilings.limits);
         let memory = (!set.memory.is_null()).then(|| units::bytes(set.memory.to_string().trim_matches('"')));
-        let time = |text: &Option<String>| text.as_deref().map(units::duration);
+        let time = |text: &Option<String>| text.as_deref().map(run_time);
         let limits = Limits {
             memory: capped("limits.memory", memory, default.memory, (most.memory, "--max-memory"), units::show_bytes)?,
             cpu_time: capped(
@@ -160,6 +193,7 @@ impl Loader {
                 selector: Selector::parse(labels, &declared.primary.fields)
                     .map_err(|error| invalid("labels", error.message))?,
                 finalizer: declared.finalizer.clone(),
+                owner: String::new(),
                 ignore_status_changes: declared.ignore_status_changes,
             }),
             workers: workers as usize,

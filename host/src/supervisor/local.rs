@@ -9,7 +9,7 @@ use trimtab_core::access::Scope;
 
 use super::{HandlerSpec, Loader};
 use crate::cluster::Account;
-use crate::engine::{Access, Deployment, Listing, Plan, Program};
+use crate::engine::{Access, Deployment, Listing, Plan, Program, Standing};
 use crate::fetch::{Image, Loaded, Registries, SCHEME, read_file};
 use crate::recording::Policy;
 
@@ -25,17 +25,20 @@ pub struct Local {
     pub ca_bundle: String,
     /// Takes the place of the Handler's.
     pub record: Option<Policy>,
+    /// Of the token in the paths of its webhooks.
+    pub token_hash: Option<String>,
 }
 
 /// A module whose controllers run and whose webhooks are served.
 pub struct LocalHandler {
     pub deployment: Deployment,
     listing: Listing,
+    token_hash: Option<String>,
 }
 
 impl LocalHandler {
     pub fn swap(&mut self, plan: Plan) {
-        self.listing.set((&plan).into());
+        self.listing.set(Standing { token_hash: self.token_hash.clone(), ..(&plan).into() });
         self.deployment.install(plan);
     }
 }
@@ -69,7 +72,7 @@ impl Local {
             let (tenant, (wasm, image)) = ("".into(), self.fetch(path).await?);
             let size = wasm.len();
             let (program, crds) =
-                self.loader.program(&tenant, self.loader.compile(&tenant, wasm).await?, &recipe).await?;
+                self.loader.program(&tenant, self.loader.compile(&tenant, wasm, None).await?, &recipe).await?;
             anyhow::Ok(LocalModule { program, crds, size, image })
         };
         load.await.with_context(|| format!("cannot load {}", path.display()))
@@ -77,7 +80,7 @@ impl Local {
 
     /// The module's code alone, which is not asked to describe itself.
     pub async fn compile(&self, path: &Path) -> Result<Loaded> {
-        let load = async { anyhow::Ok(self.loader.compile(&"".into(), self.fetch(path).await?.0).await?) };
+        let load = async { anyhow::Ok(self.loader.compile(&"".into(), self.fetch(path).await?.0, None).await?) };
         load.await.with_context(|| format!("cannot load {}", path.display()))
     }
 
@@ -113,11 +116,12 @@ impl Local {
     /// Serves its webhooks, and shows it in the console.
     pub fn list(&self, plan: &Plan) -> Listing {
         let name = &plan.program.descriptor.name;
-        self.loader.engine.list(name.clone(), name.as_str().into(), plan.into())
+        let standing = Standing { token_hash: self.token_hash.clone(), ..plan.into() };
+        self.loader.engine.list(name.clone(), name.as_str().into(), standing)
     }
 
     pub fn start(&self, plan: Plan) -> LocalHandler {
-        LocalHandler { listing: self.list(&plan), deployment: self.deploy(plan) }
+        LocalHandler { listing: self.list(&plan), deployment: self.deploy(plan), token_hash: self.token_hash.clone() }
     }
 
     /// Each module is a tenant of its own, so that none can crowd out another.

@@ -26,6 +26,7 @@ pub struct HandlerSpec {
     controllers: BTreeMap<String, Overrides>,
     pub webhooks: Webhooks,
     pub record: Option<crate::recording::Policy>,
+    conversion_only: bool,
     pub suspend: bool,
 }
 
@@ -34,6 +35,8 @@ pub struct HandlerSpec {
 pub struct Webhooks {
     #[serde(rename = "injectCA")]
     pub inject_ca: bool,
+    #[serde(rename = "tokenHash")]
+    pub token_hash: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -106,6 +109,8 @@ pub struct Recipe {
     pub config: Value,
     pub limits: Limits,
     pub controllers: BTreeMap<String, Overrides>,
+    #[serde(rename = "conversionOnly", skip_serializing_if = "std::ops::Not::not")]
+    pub conversion_only: bool,
 }
 
 impl Recipe {
@@ -149,6 +154,7 @@ impl HandlerSpec {
             config: self.config.clone(),
             limits: self.limits.clone(),
             controllers: self.controllers.clone(),
+            conversion_only: self.conversion_only,
         }
     }
 }

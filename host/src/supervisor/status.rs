@@ -9,18 +9,22 @@ use tokio_util::task::AbortOnDropHandle;
 use trimtab_core::access::{PatchType, Request, Verb};
 use trimtab_core::text::clip;
 use trimtab_core::write::conditions;
-use trimtab_core::{Error, Object};
+use trimtab_core::{Error, Object, json};
 
-use super::{Recipe, handlers};
+use super::finalizers::{self, FinalizerUse};
+use super::handlers;
+use super::last_good::Good;
 use crate::cluster::events::{Event, Recorder};
 use crate::cluster::watch::pause_after;
 use crate::cluster::{Api, ApiError, timestamp};
-use crate::engine::Program;
-use crate::fetch::{Image, PublicKey, Trust};
+use crate::fetch::Image;
 use crate::telemetry::metrics::ConditionSeries;
 
 /// The shortest time between two writes, so that a guest cannot make the host flood the API server.
 const PACE: Duration = Duration::from_millis(500);
+
+/// How often `lastHeartbeatTime` is renewed, which shows that a host still stands behind the conditions.
+const HEARTBEAT: Duration = Duration::from_secs(300);
 
 type Latest = Option<(Arc<Object>, Arc<Report>)>;
 
@@ -37,31 +41,13 @@ pub struct Report {
     /// What the module asks for and is not granted. Absent until that is known.
     pub lacks: Option<Vec<String>>,
     pub good: Option<Good>,
-}
-
-/// A module that has loaded.
-#[derive(Clone)]
-pub struct Good {
-    pub recipe: Recipe,
-    pub program: Arc<Program>,
-    /// With its digest, if it came from a registry.
-    pub image: Option<Image>,
-    /// Those of `trust`'s keys that have signed it.
-    pub signers: Vec<PublicKey>,
-    pub trust: Trust,
-}
-
-/// What a status keeps of a `Good`, to load it again.
-pub struct LastGood {
-    pub recipe: Recipe,
-    pub digest: String,
-    pub image: Option<Image>,
-}
-
-impl Good {
-    pub fn record(&self) -> LastGood {
-        LastGood { recipe: self.recipe.clone(), digest: self.program.digest.clone(), image: self.image.clone() }
-    }
+    /// The finalizers that it adds now.
+    pub finalizers: Vec<FinalizerUse>,
+    /// Those that it once added, and that no object is left with.
+    pub cleared: Vec<FinalizerUse>,
+    pub is_finalizing_elsewhere: bool,
+    /// Whether `status.webhookFailure` still holds.
+    pub has_webhook_failure: bool,
 }
 
 #[derive(Default)]
@@ -72,22 +58,33 @@ pub struct Publisher {
     series: Vec<ConditionSeries>,
 }
 
-pub fn last_good(handler: &Object) -> Option<LastGood> {
-    let mut status: Value = serde_json::from_str(handler.status()).ok()?;
-    Some(LastGood {
-        recipe: serde_json::from_value(status.get_mut("lastGood")?.take()).ok()?,
-        digest: status["digest"].as_str()?.into(),
-        image: status["image"].as_str().and_then(|image| image.parse().ok()),
-    })
-}
-
 /// Whether the last module that loaded has any. Every replica must then load it.
 pub fn has_webhooks(handler: &Object) -> bool {
-    trimtab_core::json::member(handler.status(), "webhooks") == Some("true")
+    json::member(handler.status(), "webhooks") == Some("true")
 }
 
 pub fn generation(handler: &Object) -> u64 {
     handler.metadata("generation").unwrap_or_default()
+}
+
+/// Whether `Ready` has this status for the current spec.
+pub fn is_ready(handler: &Object, status: &str) -> bool {
+    let all: Vec<Value> =
+        json::at(handler.status(), "conditions").and_then(|it| json::parse(it).ok()).unwrap_or_default();
+    all.iter()
+        .any(|it| it["type"] == "Ready" && it["status"] == status && it["observedGeneration"] == generation(handler))
+}
+
+/// Whether a time in a status is less than `limit` ago.
+pub fn is_recent(time: &Value, limit: Duration) -> bool {
+    let time = time.as_str().and_then(|time| time.parse::<jiff::Timestamp>().ok());
+    time.is_some_and(|time| jiff::Timestamp::now().duration_since(time).unsigned_abs() < limit)
+}
+
+/// A write of a Handler's status, as the host.
+pub fn status_patch(handler: &Object, patch_type: PatchType, patch: Value) -> Request {
+    let request = Request::object(Verb::Patch(patch_type), handlers(), handler.name()).subresource(Some("status"));
+    request.with("fieldManager", "trimtab").body(patch)
 }
 
 impl Publisher {
@@ -127,8 +124,8 @@ impl Publisher {
             .filter(|written| written.uid() == handler.uid() && written.version() > handler.version());
         let before = Value::Object(serde_json::from_str(newer.unwrap_or(handler).status()).unwrap_or_default());
         let observed = generation(handler);
-        // A restart, or a change of leader, is no news.
-        if matches!(report.readiness, Readiness::Loading) && before["observedGeneration"] == observed {
+        // After a restart, the trouble that was last found says more.
+        if matches!(report.readiness, Readiness::Loading) && is_ready(newer.unwrap_or(handler), "False") {
             return Ok(false);
         }
         let (ready, degraded) = (ready_condition(report), degraded_condition(&report.problems));
@@ -151,22 +148,28 @@ impl Publisher {
         }
         let mut status = before.clone();
         (status["conditions"], status["observedGeneration"]) = (held.into(), observed.into());
-        if let Some(Good { recipe, program, image, .. }) = &report.good {
+        if let Some(good @ Good { program, image, .. }) = &report.good {
             let webhooks = program.descriptor.has_webhooks().then_some(true);
             json_patch::merge(
                 &mut status,
                 &json!({"image": image.as_ref().map(Image::to_string), "webhooks": webhooks}),
             );
             status["module"] = json!({"name": program.descriptor.name, "version": program.descriptor.version});
-            (status["digest"], status["lastGood"]) = (json!(program.digest), json!(recipe));
+            (status["digest"], status["lastGood"]) = (json!(program.digest), good.stored(handler));
         }
-        if status == before {
+        let finalizers = finalizers::to_record(&before["finalizers"], &report.finalizers, &report.cleared);
+        let fields = json!({
+            "finalizers": Some(finalizers).filter(|all| !all.is_empty()),
+            "finalizingElsewhere": report.is_finalizing_elsewhere.then_some(true),
+            "webhookFailure": Some(&before["webhookFailure"]).filter(|_| report.has_webhook_failure),
+        });
+        json_patch::merge(&mut status, &fields);
+        if status == before && is_recent(&before["lastHeartbeatTime"], HEARTBEAT) {
             return Ok(false);
         }
+        status["lastHeartbeatTime"] = timestamp().into();
         let patch = json!([{"op": "test", "path": "/metadata/uid", "value": handler.uid()}, {"op": "add", "path": "/status", "value": status}]);
-        let request =
-            Request::object(Verb::Patch(PatchType::Json), handlers(), handler.name()).subresource(Some("status"));
-        let reply = api.send(&request.with("fieldManager", "trimtab").body(patch)).await?;
+        let reply = api.send(&status_patch(handler, PatchType::Json, patch)).await?;
         self.written = Some(Arc::new(Object::parse(&reply.body, handlers(), Default::default())?));
         for (warning, reason, message) in news {
             let event = Event {
@@ -190,7 +193,9 @@ type Condition = (&'static str, String, String);
 
 fn ready_condition(report: &Report) -> Condition {
     match &report.readiness {
-        Readiness::Running => ("True", "Running".into(), "Every controller is running.".into()),
+        Readiness::Running => {
+            ("True", "Running".into(), "Every controller is running, as of status.lastHeartbeatTime.".into())
+        }
         Readiness::Loading => {
             ("Unknown", "Loading".into(), "The module is being loaded, or its watches started.".into())
         }

@@ -126,10 +126,24 @@ pub async fn review(invocation: &mut Invocation, webhook: &Webhook, request: &st
     Ok(decision)
 }
 
-pub(super) async fn answer(invocation: &mut Invocation, webhook: &Webhook, body: &str) -> Result<String> {
+fn request_in(body: &str) -> Result<&str> {
     let asked: Review<'_> =
         serde_json::from_str(body).map_err(|why| bad_request(format!("not an AdmissionReview: {why}")))?;
-    let decision = review(invocation, webhook, asked.request.get()).await?;
+    Ok(asked.request.get())
+}
+
+fn reply(response: Value) -> String {
+    json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}).to_string()
+}
+
+/// Lets a request through that no guest has seen.
+pub(super) fn allow(body: &str, warning: &str) -> Result<String> {
+    let uid = json::member(request_in(body)?, "uid").and_then(json::text);
+    Ok(reply(json!({"uid": uid, "allowed": true, "warnings": [warning]})))
+}
+
+pub(super) async fn answer(invocation: &mut Invocation, webhook: &Webhook, body: &str) -> Result<String> {
+    let decision = review(invocation, webhook, request_in(body)?).await?;
     let mut response =
         json!({"uid": decision.uid, "allowed": decision.violations.is_empty(), "warnings": decision.warnings});
     if let Some(message) = decision.refusal() {
@@ -145,5 +159,5 @@ pub(super) async fn answer(invocation: &mut Invocation, webhook: &Webhook, body:
         (response["patchType"], response["patch"]) =
             ("JSONPatch".into(), STANDARD.encode(decision.patch.to_string()).into());
     }
-    Ok(json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}).to_string())
+    Ok(reply(response))
 }

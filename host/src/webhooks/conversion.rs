@@ -49,12 +49,16 @@ pub async fn convert(invocation: &mut Invocation, object: &str, api_version: &st
     let [namespace, name] =
         ["namespace", "name"].map(|key| json::member(metadata, key).and_then(json::text).unwrap_or_default());
     let name = Name::new(&clip(&namespace, 253), &clip(&name, 253));
-    let about = |error: Error| Error {
-        message: format!("cannot convert {} {name} to {api_version}: {error}", head.kind),
-        ..error
+    let served = invocation.served().clone();
+    let about = |error: Error| {
+        let what = format!("cannot convert {} {name} to {api_version}", head.kind);
+        let remedy = "No list or watch at that version works until the object is corrected or deleted. The host's log \
+                      has the module's message";
+        served.report(Error::new("ConversionFailed", format!("{} ({}). {remedy}", one_line(&what), error.reason)));
+        Error { message: format!("{what}: {error}"), ..error }
     };
     let converted = attempt(invocation, object, api_version, &name).await.map_err(about)?;
-    invocation.reserve(2 * converted.len() + metadata.len())?;
+    invocation.reserve(2 * converted.len() + metadata.len()).await?;
 
     // As text, so that a long list needs no tree and no number is rounded.
     let not_an_object = |_| about(Error::invalid("convert must give a JSON object"));

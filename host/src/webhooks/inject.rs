@@ -10,7 +10,7 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 use trimtab_core::access::{PatchType, Request, Verb};
 use trimtab_core::descriptor::{Descriptor, WebhookType};
-use trimtab_core::{Error, Name, Resource, Result, reason};
+use trimtab_core::{Error, Name, Resource, Result, reason, token};
 
 use super::{admission_path, configuration_kind, configuration_name, conversion_path};
 use crate::cluster::{Api, builtin};
@@ -35,8 +35,13 @@ pub fn injected_objects(
 
 pub async fn inject(api: &Api, handler: &Name, program: &Program, bundle: &str) -> Result<()> {
     let descriptor = &program.descriptor;
-    let paths: Vec<String> =
-        descriptor.webhooks.iter().map(|it| admission_path(handler, it)).chain([conversion_path(handler)]).collect();
+    let is_tenant = !(descriptor.controllers.is_empty() && descriptor.webhooks.is_empty());
+    let paths: Vec<String> = descriptor
+        .webhooks
+        .iter()
+        .map(|it| admission_path(handler, it, None))
+        .chain([conversion_path(handler)])
+        .collect();
     let (bundle, mut outcome) = (STANDARD.encode(bundle), Ok(()));
     for (resource, name) in injected_objects(handler, descriptor, &program.converted_crds) {
         let request = |verb| Request::object(verb, resource, &Name::new("", &name));
@@ -49,6 +54,8 @@ pub async fn inject(api: &Api, handler: &Name, program: &Program, bundle: &str) 
             let is_stale = |place: &String| {
                 let config = object.pointer(place).unwrap_or(&Value::Null);
                 let address = config["url"].as_str().or(config["service"]["path"].as_str()).unwrap_or_default();
+                let address =
+                    address.rsplit_once('/').filter(|(_, last)| token::is_token(last)).map_or(address, |it| it.0);
                 config["caBundle"] != *bundle && paths.iter().any(|path| address.ends_with(path))
             };
             let mut patch: Vec<Value> = places
@@ -65,8 +72,8 @@ pub async fn inject(api: &Api, handler: &Name, program: &Program, bundle: &str) 
             Ok::<(), Error>(())
         };
         match update.await {
-            // Without --conversion, the host gets no right to the CRD.
-            Err(error) if error.is(reason::FORBIDDEN) && resource.kind == "CustomResourceDefinition" => {}
+            // Only a converter is given the right to the CRD, and it has nothing else.
+            Err(error) if error.is(reason::FORBIDDEN) && is_tenant && resource.kind == "CustomResourceDefinition" => {}
             Err(error) => {
                 let why = error.message.replace("`trimtab manifests`", "`trimtab manifests --inject-ca`");
                 outcome = Err(Error::new(

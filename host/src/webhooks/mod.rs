@@ -9,6 +9,7 @@ mod inject;
 mod offline;
 mod partial;
 mod patch;
+mod route;
 mod secret;
 
 use std::sync::Arc;
@@ -16,7 +17,8 @@ use std::time::{Duration, Instant};
 
 use http::{HeaderValue, Method, StatusCode, header};
 use http_body_util::BodyExt;
-use hyper::body::Body;
+use hyper::body::{Body, Incoming};
+use tokio::time::timeout_at;
 use trimtab_core::descriptor::{Webhook, WebhookType};
 use trimtab_core::text::one_line;
 use trimtab_core::{Error, Name, reason, units};
@@ -24,9 +26,10 @@ use trimtab_core::{Error, Name, reason, units};
 pub use authority::{Authority, Terms};
 pub use inject::{inject, injected_objects};
 pub use offline::Admitter;
+use route::{Destination, Route, Router};
 pub use secret::keep_in_secret;
 
-use crate::engine::{Engine, Invocation, Served, Unserved};
+use crate::engine::{Engine, Invocation, Reservation, Served};
 use crate::server::{self, Request, Response};
 
 /// An update holds two objects, of up to 3 MiB each.
@@ -50,8 +53,10 @@ pub fn configuration_kind(webhook_type: WebhookType) -> &'static str {
     }
 }
 
-pub fn admission_path(handler: &Name, webhook: &Webhook) -> String {
-    format!("/{}/{handler}/{}", webhook.webhook_type.function(), webhook.name)
+/// Without a token, the webhook cannot read.
+pub fn admission_path(handler: &Name, webhook: &Webhook, token: Option<&str>) -> String {
+    let secret = token.map(|token| format!("/{token}")).unwrap_or_default();
+    format!("/{}/{handler}/{}{secret}", webhook.webhook_type.function(), webhook.name)
 }
 
 pub fn conversion_path(handler: &Name) -> String {
@@ -59,24 +64,29 @@ pub fn conversion_path(handler: &Name) -> String {
 }
 
 pub struct Webhooks {
-    pub engine: Arc<Engine>,
+    engine: Arc<Engine>,
+    router: Router,
     /// The longest that one admission may take.
-    pub timeout: Duration,
+    timeout: Duration,
+    /// Whether TLS lets in only the API server.
+    checks_clients: bool,
 }
 
 impl Webhooks {
+    pub fn new(engine: &Arc<Engine>, timeout: Duration, checks_clients: bool) -> Self {
+        Self { engine: engine.clone(), router: Router::default(), timeout, checks_clients }
+    }
+
     pub async fn answer(&self, request: Request) -> Response {
         let (began, path, mut served) = (Instant::now(), request.uri().path().to_owned(), None);
-        let mut response = match self.route(request, began, &mut served).await {
+        let mut response = match self.review(request, began, &mut served).await {
             Ok(review) => server::respond(StatusCode::OK, "application/json", review),
             Err((status, why)) => server::text(status, one_line(&why)),
         };
         let status = response.status();
-        match (served, &path.split('/').collect::<Vec<_>>()[..]) {
-            (Some((served, label)), _) => served.count(&label, status.as_str(), began.elapsed()),
-            (None, [_, _, namespace, name, ..]) => {
-                self.engine.count_unserved(&[&format!("{namespace}/{name}"), name], status.as_str(), began.elapsed());
-            }
+        match (served, Route::parse(&path)) {
+            (Some(served), Some(route)) => served.count(&route.label(served.name()), status.as_str(), began.elapsed()),
+            (None, Some(route)) => self.engine.count_unserved(&route.names(), status.as_str(), began.elapsed()),
             _ => {}
         }
         // The API server then opens its next connection to a replica that stays.
@@ -86,63 +96,53 @@ impl Webhooks {
         response
     }
 
-    /// Sets `found` once the request is known to be for a declared webhook, with its metrics' label.
-    async fn route(
+    /// Sets `found` once the request is known to be for a declared webhook.
+    async fn review(
         &self,
         request: Request,
         began: Instant,
-        found: &mut Option<(Arc<Served>, String)>,
+        found: &mut Option<Arc<Served>>,
     ) -> Result<String, Refusal> {
         let (head, body) = request.into_parts();
-        let (function, namespace, name, webhook) = match head.uri.path().split('/').collect::<Vec<_>>()[..] {
-            ["", function @ ("validate" | "mutate"), namespace, name, webhook] => (function, namespace, name, webhook),
-            ["", "convert", namespace, name] => ("convert", namespace, name, ""),
-            _ => return Err((StatusCode::NOT_FOUND, "no such webhook. `trimtab manifests` prints their paths".into())),
-        };
+        let no_route = || (StatusCode::NOT_FOUND, "no such webhook. `trimtab manifests` prints their paths".into());
+        let route = Route::parse(head.uri.path()).ok_or_else(no_route)?;
         if head.method != Method::POST {
             return Err((StatusCode::METHOD_NOT_ALLOWED, "a webhook takes a POST of a review".into()));
         }
         let given = server::parameter(&head.uri, "timeout").and_then(|text| units::duration(&text).ok());
         // A conversion may be of a whole list, and the API server waits 30 s for it.
-        let own = if function == "convert" { Duration::from_secs(30) } else { self.timeout };
+        let own = if route.is_conversion() { Duration::from_secs(30) } else { self.timeout };
         let deadline = began + given.map_or(own, |given| own.min(given.saturating_sub(MARGIN).max(given / 2)));
 
-        // Under `run` and `dev` a handler has only its module's name.
-        let handler = format!("{namespace}/{name}");
-        let served = self.engine.served(&[&handler, name], deadline).await.map_err(|unserved| match unserved {
-            Unserved::Unknown => (
-                StatusCode::NOT_FOUND,
-                format!("this host has no Handler {handler}. Apply it, or delete its webhook configurations"),
-            ),
-            Unserved::Because(why) => {
-                (StatusCode::SERVICE_UNAVAILABLE, format!("Handler {handler} cannot answer: {why}"))
+        let (served, has_token) = match self.router.find(&self.engine, &route, deadline).await? {
+            Destination::Served { served, has_token } => (found.insert(served), has_token),
+            Destination::Gone(warning) => {
+                let mut memory = self.engine.open_unserved_account(2 * MAX_ADMISSION_BYTES).reservation();
+                let text = read(body, MAX_ADMISSION_BYTES, &mut memory, deadline).await?;
+                return admission::allow(&text, &warning).map_err(|error| (StatusCode::BAD_REQUEST, error.message));
             }
-        })?;
-        let descriptor = served.descriptor();
-        let declared =
-            descriptor.webhooks.iter().find(|it| it.name == webhook && it.webhook_type.function() == function);
-        if declared.is_none() && (function != "convert" || descriptor.converters.is_empty()) {
-            let why =
-                format!("the module of Handler {handler} has no such webhook. Apply its `trimtab manifests` again");
-            return Err((StatusCode::NOT_FOUND, why));
-        }
-        *found =
-            Some((served.clone(), format!("/{function}/{}/{webhook}", served.name()).trim_end_matches('/').into()));
-
-        let mut invocation = Invocation::new(&self.engine, &served, deadline);
-        let most = if declared.is_some() { MAX_ADMISSION_BYTES } else { MAX_CONVERSION_BYTES };
-        let late = |_| (StatusCode::REQUEST_TIMEOUT, "the request's body did not arrive in time".to_owned());
-        let text =
-            tokio::time::timeout_at(deadline.into(), read(body, most, &mut invocation)).await.map_err(late)??;
-        let answered = match declared {
-            Some(webhook) => admission::answer(&mut invocation, webhook, &text).await,
-            None => conversion::answer(&mut invocation, &text).await,
         };
-        answered.map_err(|error| match error.reason.as_str() {
-            BAD_REQUEST => (StatusCode::BAD_REQUEST, error.message),
-            reason::LIMIT_EXCEEDED => (StatusCode::SERVICE_UNAVAILABLE, error.message),
-            why => (StatusCode::INTERNAL_SERVER_ERROR, format!("Handler {handler} gave no verdict ({why}): {error}")),
-        })
+        let declared = route.webhook_in(served.descriptor());
+        let mut invocation = Invocation::new(&self.engine, served, has_token || self.checks_clients, deadline);
+        let account = invocation.account().clone();
+        let answer = async {
+            let most = if declared.is_some() { MAX_ADMISSION_BYTES } else { MAX_CONVERSION_BYTES };
+            let mut memory = account.reservation();
+            let text = read(body, most, &mut memory, deadline).await?;
+            let answered = match declared {
+                Some(webhook) => admission::answer(&mut invocation, webhook, &text).await,
+                None => conversion::answer(&mut invocation, &text).await,
+            };
+            answered.map_err(|error| match error.reason.as_str() {
+                BAD_REQUEST => (StatusCode::BAD_REQUEST, error.message),
+                reason::LIMIT_EXCEEDED => (StatusCode::SERVICE_UNAVAILABLE, error.message),
+                why => {
+                    let why = format!("Handler {} gave no verdict ({why}): {error}", route.handler);
+                    (StatusCode::INTERNAL_SERVER_ERROR, why)
+                }
+            })
+        };
+        account.unless_evicted(answer).await.map_err(|evicted| (StatusCode::SERVICE_UNAVAILABLE, evicted.message))?
     }
 }
 
@@ -152,19 +152,21 @@ fn bad_request(why: impl Into<String>) -> Error {
     Error::new(BAD_REQUEST, why)
 }
 
-async fn read(mut body: hyper::body::Incoming, most: usize, invocation: &mut Invocation) -> Result<String, Refusal> {
+async fn read(mut body: Incoming, most: usize, memory: &mut Reservation, deadline: Instant) -> Result<String, Refusal> {
     let too_large = || (StatusCode::PAYLOAD_TOO_LARGE, format!("the request may hold {} MiB", most >> 20));
     if body.size_hint().lower() > most as u64 {
         return Err(too_large());
     }
+    let late = |_| (StatusCode::REQUEST_TIMEOUT, "the request's body did not arrive in time".to_owned());
     let mut bytes = Vec::new();
-    while let Some(frame) = body.frame().await {
+    while let Some(frame) = timeout_at(deadline.into(), body.frame()).await.map_err(late)? {
         let data = frame.map_err(|error| (StatusCode::BAD_REQUEST, error.to_string()))?.into_data().unwrap_or_default();
         if bytes.len() + data.len() > most {
             return Err(too_large());
         }
         // Once as it is, and once as the guest's argument or the reply.
-        invocation.reserve(2 * data.len()).map_err(|error| (StatusCode::SERVICE_UNAVAILABLE, error.message))?;
+        let reserved = memory.grow_by(2 * data.len(), deadline).await;
+        reserved.map_err(|error| (StatusCode::SERVICE_UNAVAILABLE, error.message))?;
         bytes.extend_from_slice(&data);
     }
     String::from_utf8(bytes).map_err(|_| (StatusCode::BAD_REQUEST, "the request is not UTF-8".into()))

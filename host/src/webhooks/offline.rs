@@ -60,7 +60,7 @@ impl Admitter<'_> {
     }
 
     fn invocation(&self) -> Invocation {
-        Invocation::new(self.engine, &self.served, Instant::now() + PATIENCE)
+        Invocation::new(self.engine, &self.served, true, Instant::now() + PATIENCE)
     }
 
     async fn at_version(&self, object: Value, resource: &Resource, api_version: &str) -> Result<Value> {

@@ -5,6 +5,7 @@ mod change;
 mod failover;
 mod handlers;
 mod restart;
+mod rollout;
 mod runs;
 mod secret;
 mod sharing;
@@ -27,6 +28,7 @@ pub const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("handlers", handlers::a_thousand_idle_handlers),
     ("shards", handlers::shares_of_three_replicas),
     ("failover", failover::until_work_resumes),
+    ("rollout", rollout::to_replicas_with_empty_caches),
     ("run", runs::a_run_that_changes_nothing),
     ("history", runs::what_history_adds),
     ("webhook", webhook::a_typed_validation),

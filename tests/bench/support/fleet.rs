@@ -1,4 +1,4 @@
-//! A cluster for `serve`, with many tenants that each run a MyApp module of their own.
+//! A cluster for `serve`, with many tenants that each run a module of their own.
 
 use std::fs;
 use std::path::PathBuf;
@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use sha2::{Digest, Sha256};
 use trimtab_tests::prelude::*;
-use trimtab_tests::{Launch, cache_dir, eventually_within};
+use trimtab_tests::{Launch, cache_dir, documents, eventually_within};
 
 use super::apps::app;
 use super::measure::{in_parallel, patience};
@@ -36,12 +36,18 @@ impl Fleet {
         fleet
     }
 
-    /// Each tenant is a namespace with one MyApp and what `trimtab manifests` prints. Its module has a digest of
+    pub fn with_tenants(self, size: usize) -> Self {
+        self.with_tenants_of("myapp", size)
+    }
+
+    /// Of `myapp` or `database`. Each tenant is a namespace with one primary and what `trimtab manifests` prints. Its module has a digest of
     /// its own, and a copy of the compiled code.
-    pub fn with_tenants(mut self, size: usize) -> Self {
-        let path = module("myapp");
-        let mut manifests = trimtab(["manifests", &path, "-n", PLACEHOLDER, "--file", "the-tenant.wasm"]).documents();
-        manifests.retain(|object| object["kind"] != "CustomResourceDefinition");
+    pub fn with_tenants_of(mut self, example: &str, size: usize) -> Self {
+        let path = module(example);
+        let flags = ["-n", PLACEHOLDER, "--file", "the-tenant.wasm", "--no-crds", "--no-webhooks"];
+        let mut manifests = trimtab([&["manifests", &path], &flags[..]].concat()).documents();
+        let sample = || documents(include_str!("../../../examples/database/sample.yaml")).remove(0);
+        manifests.push(if example == "myapp" { app(0, None) } else { sample() });
         let (manifests, wasm) = (Value::from(manifests).to_string(), fs::read(path).unwrap());
         let (format, code) = compiled(&wasm);
         in_parallel(size, |n| {
@@ -56,7 +62,7 @@ impl Fleet {
 
             api.create(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}));
             let objects: Vec<Value> = serde_json::from_str(&manifests.replace(PLACEHOLDER, &name)).unwrap();
-            objects.into_iter().chain([app(0, None)]).for_each(|object| _ = api.create(object));
+            objects.into_iter().for_each(|object| _ = api.create(object));
         });
         self.size = size;
         self

@@ -13,9 +13,10 @@ const STALE: &str = "deploy/ differs from `trimtab install`. Run `make deploy-fi
 fn index(objects: Vec<Value>) -> BTreeMap<String, Value> {
     let entry = |mut object: Value| {
         let metadata = object["metadata"].as_object_mut().unwrap();
-        if metadata.get("annotations") == Some(&json!({"helm.sh/resource-policy": "keep"})) {
-            metadata.remove("annotations");
+        if let Some(annotations) = metadata.get_mut("annotations").and_then(Value::as_object_mut) {
+            annotations.remove("helm.sh/resource-policy");
         }
+        metadata.retain(|_, value| *value != json!({}));
         for label in ["instance", "managed-by", "version"] {
             metadata["labels"].as_object_mut().unwrap().remove(&format!("app.kubernetes.io/{label}"));
         }

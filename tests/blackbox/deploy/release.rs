@@ -5,7 +5,7 @@ use std::fs;
 use trimtab_tests::prelude::*;
 
 use super::pod::{self, instruction};
-use super::support::{LONG_LEASE, Release, Server, metrics_address, read, token};
+use super::support::{LONG_LEASE, Release, Server, metrics_address, token};
 
 /// Waits until the Deployment has rolled out, and returns its Pods.
 fn pods(release: &Release) -> Vec<Value> {
@@ -84,7 +84,6 @@ fn a_second_release_with_every_option_starts_and_leaves_the_crd_to_the_first() {
         "stringData": {"tls.crt": pair.cert.pem(), "tls.key": pair.signing_key.serialize_pem()},
     }));
     release.config_map("files", json!({"note": "none yet"}));
-    let bounded: Value = serde_saphyr::from_str(&read("deploy/chart/values-bounded.yaml")).unwrap();
     let notes = release.upgrade(json!({
         "shards": 2,
         "logLevel": "debug",
@@ -109,8 +108,8 @@ fn a_second_release_with_every_option_starts_and_leaves_the_crd_to_the_first() {
         "tolerations": [{"operator": "Exists"}],
         "podLabels": {"team": "platform"},
         "podAnnotations": {"example.com/note": "a: b"},
-        "resources": bounded["resources"],
-        "extraArgs": ([items(&bounded["extraArgs"]), &LONG_LEASE.map(Value::from)].concat()),
+        "resources": {"limits": {"memory": "2Gi"}},
+        "extraArgs": LONG_LEASE,
         "extraEnv": [{"name": "NO_PROXY", "value": "127.0.0.1"}],
         "extraVolumes": [{"name": "scratch", "emptyDir": {}}],
         "extraVolumeMounts": [{"name": "scratch", "mountPath": "/scratch"}],

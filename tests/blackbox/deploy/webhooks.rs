@@ -27,7 +27,9 @@ fn values_that_lack_the_keys_make_the_same_objects() {
 fn what_is_off_leaves_nothing_behind() {
     let off = json!({"enabled": false, "certificateSecret": "tls"});
     let objects = render(json!({"webhooks": off, "console": off, "networkPolicy": {"enabled": true}}));
-    for object in objects.iter().filter(|object| object["kind"] != "CustomResourceDefinition") {
+    // These two speak of webhooks in any installation.
+    let always = ["CustomResourceDefinition", "ValidatingAdmissionPolicy"];
+    for object in objects.iter().filter(|object| !always.contains(&text(&object["kind"]))) {
         let shown = object.to_string();
         assert!(["webhook", "console", "secret", "POD_IP"].iter().all(|word| !shown.contains(word)), "{shown}");
     }

@@ -47,7 +47,8 @@ fn a_late_removal_does_not_take_the_finalizer_off_a_namesake() {
 
     held.release();
     assert_eq!(host.run_of(&namesake).header["call"], "reconcile");
-    assert_eq!(ns.get("Widget", "w"), Some(namesake));
+    let now = ns.get("Widget", "w").unwrap();
+    assert_eq!((uid(&now), &now["metadata"]["finalizers"]), (uid(&namesake), &json!([FINALIZER])));
 }
 
 #[test]

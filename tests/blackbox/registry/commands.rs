@@ -68,7 +68,7 @@ fn manifests_pin_the_digest_and_grant_the_pull_secret_alone() {
     let manifests = |args: &[&str]| registry.trimtab(&[&["manifests", "--config", "probe.json"], args].concat());
     let objects = manifests(&[&format!("oci://{tag}"), "--pull-secret", "regcred"]).documents();
     assert_eq!(objects.last().unwrap()["spec"]["module"], json!({"image": pinned, "pullSecret": "regcred"}));
-    let role = objects.iter().find(|object| object["metadata"]["name"] == "trimtab:default:probe:sources").unwrap();
+    let role = objects.iter().find(|object| text(&object["metadata"]["name"]).contains(":probe:source:")).unwrap();
     let rule = json!({"apiGroups": [""], "resources": ["secrets"], "resourceNames": ["regcred"], "verbs": ["get"]});
     assert_eq!(role["rules"], json!([rule]));
     assert_eq!(manifests(&[&module("probe"), "--image", &tag, "--pull-secret", "regcred"]).documents(), objects);

@@ -54,10 +54,13 @@ fn a_stranded_object_is_named_with_the_command_that_frees_it() {
 }
 
 #[test]
-fn a_namespace_that_holds_its_own_handler_can_be_freed() {
+fn a_namespace_whose_handler_does_not_outlast_its_finalizers_can_be_freed() {
     let tenant = Tenant::new();
     let handler = tenant.start(&finalizing().finalize(json!([{"op": "pending"}])));
     tenant.run("w", json!([]));
+    let kinds = "handlers,configmaps,serviceaccounts,roles,rolebindings";
+    let unlabel = ["label", kinds, "--all", "-n", tenant.name(), "trimtab.dev/outlasts-finalizers-"];
+    tenant.cluster().kubectl(&unlabel, "").success();
     tenant.delete("Namespace", tenant.name());
     tenant.wait_for("Widget", "w", |widget| widget["metadata"]["deletionTimestamp"].is_string());
     release(&tenant, &handler);

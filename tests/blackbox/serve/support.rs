@@ -135,9 +135,13 @@ pub fn refused(run: &Run, step: usize, reason: &str) -> bool {
     run.result(step)["error"]["reason"] == reason
 }
 
-/// The probe with a custom section added: the same behaviour under another digest.
 pub fn probe_variant(mark: &str) -> Vec<u8> {
-    let mut wasm = std::fs::read(module("probe")).unwrap();
+    variant("probe", mark)
+}
+
+/// A module with a custom section added: the same behaviour under another digest.
+pub fn variant(name: &str, mark: &str) -> Vec<u8> {
+    let mut wasm = std::fs::read(module(name)).unwrap();
     let length = u8::try_from(mark.len()).unwrap();
     wasm.extend([0, length + 1, length].iter().chain(mark.as_bytes()));
     wasm

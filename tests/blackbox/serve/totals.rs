@@ -8,9 +8,9 @@ use super::bounds::{assert_paced, endless_live_reads, exceed, many, many_series,
 use super::support::{Tenant, step, vacant};
 
 #[test]
-fn a_tenant_past_its_share_of_memory_subscriptions_series_cache_watches_or_log_lines_leaves_room() {
+fn a_tenant_past_its_share_of_subscriptions_series_cache_watches_or_log_lines_leaves_room() {
     let platform = vacant();
-    let flags = "--max-total-memory 64Mi --max-total-subscriptions 200 --max-total-metric-series 40 \
+    let flags = "--max-total-subscriptions 200 --max-total-metric-series 40 \
         --max-total-cache-bytes 2Mi --max-total-watches 16 --max-total-log-rate 20";
     let host = platform.serve().args(flags.split_whitespace()).start();
     let (greedy, good) = (Tenant::of(&platform, &host), Tenant::of(&platform, &host));
@@ -22,7 +22,6 @@ fn a_tenant_past_its_share_of_memory_subscriptions_series_cache_watches_or_log_l
     let kinds =
         ["Service", "Pod", "ServiceAccount", "PodTemplate", "LimitRange", "ResourceQuota", "PersistentVolumeClaim"];
     for (script, flag) in [
-        (json!([{"op": "allocate", "mib": 40}]), "--max-total-memory"),
         (many(probe::get_config_map("map-${/i}"), 150), "--max-total-subscriptions"),
         (many_series(50), "--max-total-metric-series"),
         (json!([step("list", "Secret", "")]), "--max-total-cache-bytes"),
@@ -34,7 +33,7 @@ fn a_tenant_past_its_share_of_memory_subscriptions_series_cache_watches_or_log_l
         good.converges();
     }
     assert_eq!(host.metrics().values("trimtab_guest_things_total", &[]).len(), 20);
-    assert!(host.metrics().sum("trimtab_guest_good_total", &[]) >= 5.0);
+    assert!(host.metrics().sum("trimtab_guest_good_total", &[]) >= 4.0);
 }
 
 #[test]

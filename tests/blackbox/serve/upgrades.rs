@@ -4,7 +4,7 @@ use sha2::{Digest, Sha256};
 use trimtab_tests::prelude::*;
 use trimtab_tests::serve::{Handler, Manifests};
 
-use super::support::{Shared, Tenant, probe_variant, refused, shared, step, vacant, with};
+use super::support::{Shared, Tenant, probe_variant, refused, shared, step, vacant, variant, with};
 
 fn wait_for_digest(handler: &Handler, wasm: &[u8]) {
     let digest = format!("sha256:{:x}", Sha256::digest(wasm));
@@ -105,8 +105,8 @@ fn modules_that_cannot_be_had_stop_no_other_and_the_last_good_one_outlives_a_res
 #[test]
 fn a_compile_that_takes_too_long_or_too_much_memory_fails_alone() {
     let platform = vacant();
-    platform.put_file("uncached.wasm", &probe_variant("never compiled"));
-    for (flag, limit) in [("--compile-timeout", "1ms"), ("--compile-memory", "4Mi")] {
+    platform.put_file("uncached.wasm", &variant("probe-go", "never compiled"));
+    for (flag, limit) in [("--compile-timeout", "1ms"), ("--compile-memory", "32Mi")] {
         let host = platform.serve().args([flag, limit]).start();
         let (good, bad) = (Tenant::of(&platform, &host), Tenant::of(&platform, &host));
         let _good = good.start(&Probe::widgets());

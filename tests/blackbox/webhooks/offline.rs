@@ -60,8 +60,9 @@ fn inspect_shows_webhooks_as_powers() {
 
 #[test]
 fn manifests_limit_webhooks_to_the_namespaces_and_grant_the_host_nothing_unasked() {
-    let plain = manifests(&["-n", "team-b"]);
-    assert_contains(&plain.stderr, &["--inject-ca", "without --conversion"]);
+    assert_contains(&manifests(&[]).failure(), &["would not trust the host", "--inject-ca", "--no-webhooks"]);
+    let plain = manifests(&["-n", "team-b", "--cert-manager", "trimtab-system/hooks"]);
+    assert_contains(&plain.stderr, &["without --conversion"]);
     let objects = plain.documents();
     for kind in ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"] {
         let webhook = &of_kind(&objects, kind)["webhooks"][0];
@@ -73,14 +74,20 @@ fn manifests_limit_webhooks_to_the_namespaces_and_grant_the_host_nothing_unasked
         items(&crd["versions"]).iter().all(|version| version["served"] == version["storage"])
             && crd["conversion"].is_null()
     );
-    assert!(of_kind(&objects, "ClusterRole").is_null() && of_kind(&objects, "Handler")["spec"]["webhooks"].is_null());
+    assert!(
+        of_kind(&objects, "ClusterRole").is_null()
+            && of_kind(&objects, "Handler")["spec"]["webhooks"]["injectCA"].is_null()
+    );
 
     let objects = manifests(&["--conversion", "--inject-ca"]).documents();
     let crd = &of_kind(&objects, "CustomResourceDefinition")["spec"];
-    assert_eq!(crd["conversion"]["webhook"]["clientConfig"]["service"]["path"], "/convert/team-a/database");
+    let converter = text(&of_kind(&objects, "Handler")["metadata"]["name"]);
+    let path = &crd["conversion"]["webhook"]["clientConfig"]["service"]["path"];
+    assert_eq!(text(path), format!("/convert/trimtab-system/{converter}"));
+    let roles = objects.iter().filter(|object| object["kind"] == "ClusterRole");
     let named: Vec<&str> =
-        items(&of_kind(&objects, "ClusterRole")["rules"]).iter().map(|rule| text(&rule["resourceNames"][0])).collect();
-    assert_eq!(named, ["database.team-a.trimtab.dev", "database.team-a.trimtab.dev", "databases.acme.io"]);
+        roles.flat_map(|role| items(&role["rules"])).map(|rule| text(&rule["resourceNames"][0])).collect();
+    assert_eq!(named, ["databases.acme.io", "database.team-a.trimtab.dev", "database.team-a.trimtab.dev"]);
 
     let objects = manifests(&["--cert-manager", "trimtab-system/hooks"]).documents();
     let annotations = &of_kind(&objects, "MutatingWebhookConfiguration")["metadata"]["annotations"];

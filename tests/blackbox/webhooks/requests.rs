@@ -2,7 +2,7 @@
 
 use trimtab_tests::http_client::Connection;
 use trimtab_tests::prelude::*;
-use trimtab_tests::webhooks::{Certificates, conversion, creation, on_widgets};
+use trimtab_tests::webhooks::{Certificates, TOKEN, conversion, creation, knowing_token, on_widgets};
 
 use super::{validator, warning};
 
@@ -59,7 +59,6 @@ fn a_bad_request_is_refused_with_its_cause_and_a_large_one_before_it_is_sent() {
         ("POST", PATH, &[], "{", 400, "not an AdmissionReview"),
         ("POST", PATH, &[], r#"{"request":[1]}"#, 400, "not an AdmissionRequest"),
         ("GET", PATH, &[], "", 405, "POST"),
-        ("POST", "/mutate/any/probe/main", &[], "", 404, "no such webhook"),
         ("POST", "/convert/any/probe", &[], "", 404, "no such webhook"),
         ("POST", "/validate/any/other/main", &[], "", 404, "no Handler any/other"),
         ("POST", "/validate/any/probe/main?timeout=100ms", &[("content-length", "5")], "", 408, "in time"),
@@ -95,7 +94,8 @@ fn controllers_that_hold_every_slot_and_all_of_their_rate_do_not_hold_up_a_webho
     let probe = Probe::widgets().descriptor("webhooks", json!([on_widgets("main", "validating")]));
     let probe =
         probe.reconcile(json!([hog])).set("validate", json!([probe::get_config_map("absent"), warning("answered")]));
-    let limits = json!({"config": probe.config(), "limits": {"apiRate": 1, "timeout": "10m"}});
+    let limits =
+        json!({"config": probe.config(), "limits": {"apiRate": 1, "timeout": "10m"}, "webhooks": knowing_token()});
     let certificates = Certificates::new(&ns);
     let host = ns
         .run(&["probe"])
@@ -105,7 +105,7 @@ fn controllers_that_hold_every_slot_and_all_of_their_rate_do_not_hold_up_a_webho
         .start();
     (0..3).for_each(|number| drop(ns.create(probe::widget(&format!("hog-{number}")))));
     host.wait_for_metric("workqueue_depth", &[], 2.0);
-    let reply = certificates.connect(&host).post(PATH, &creation(&probe::widget("w"), ns.name()));
+    let reply = certificates.connect(&host).post(&format!("{PATH}/{TOKEN}"), &creation(&probe::widget("w"), ns.name()));
     assert_eq!(reply.json()["response"]["warnings"], json!(["answered"]));
     assert!(host.first_run("w").ok(0).is_null());
     assert_eq!(host.metrics().sum("controller_runtime_reconcile_total", &[]), 0.0);

@@ -117,11 +117,13 @@ fn every_replica_answers_as_the_handlers_account_and_is_ready_only_when_it_can()
         "configmaps",
         "get",
     );
-    let handler = Manifests::probe(&ns, &probe, &[]).start();
+    let manifests = Manifests::probe(&ns, &probe, &["--inject-ca", "--webhook-url=https://127.0.0.1:1"]);
+    let url = manifests.find("ValidatingWebhookConfiguration")["webhooks"][0]["clientConfig"]["url"].clone();
+    let handler = manifests.start();
     let (ca, second) = (ca(&platform), replica(&platform, &sharded));
     let ask = |host: &Host| {
         let mut server = Connection::tls(&host.address_of("webhooks"), &ca, None).unwrap();
-        server.post(&format!("/validate/{}/main", handler.id()), &creation(&probe::widget("w"), ns.name()))
+        server.post(text(&url).trim_start_matches("https://127.0.0.1:1"), &creation(&probe::widget("w"), ns.name()))
     };
     eventually("the second replica to be ready", || second.health("/readyz") == 200);
     eventually("the replicas to share the shards", || {

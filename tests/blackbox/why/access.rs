@@ -14,16 +14,23 @@ fn on_a_desk_it_binds_to_loopback_and_refuses_other_origins() {
     let address = host.address_of("the console");
     assert!(address.starts_with("127.0.0.1:"));
     let (own, mut console) = (format!("http://{address}"), Connection::plain(&address));
-    assert_eq!(console.get("/api/v1/handlers", &[("origin", &own)]).json()["handlers"][0]["name"], "probe");
+    let printed = host.wait_for_stdout(&format!("{own}/#token="));
+    let bearer = format!("Bearer {}", printed.split_once("#token=").unwrap().1);
+    let token = ("authorization", bearer.as_str());
+    assert_eq!(console.get("/api/v1/handlers", &[("origin", &own), token]).json()["handlers"][0]["name"], "probe");
+    // Another user of this machine reaches the port, and has no token.
+    for headers in [&[][..], &[("authorization", "Bearer guess")]] {
+        assert_eq!(console.get("/api/v1/handlers", headers).status, 401);
+    }
     for header in [
         ("origin", "http://elsewhere.example"),
         ("origin", "null"),
         ("host", "rebound.example"),
         ("sec-fetch-site", "same-site"),
     ] {
-        assert_eq!(console.get("/api/v1/handlers", &[header]).status, 403, "{header:?}");
+        assert_eq!(console.get("/api/v1/handlers", &[header, token]).status, 403, "{header:?}");
     }
-    assert_eq!(console.send("POST", "/api/v1/handlers", &[], "").unwrap().status, 405);
+    assert_eq!(console.send("POST", "/api/v1/handlers", &[token], "").unwrap().status, 405);
     assert_contains(&console.get("/", &[]).head, &["content-security-policy: default-src 'none'"]);
     assert_contains(
         &ns.probe(&Probe::widgets()).arg("--console-bind-address=0.0.0.0:0").output().failure(),

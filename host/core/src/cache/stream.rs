@@ -9,7 +9,7 @@ use std::time::Instant;
 use super::bodies::Bodies;
 use super::store::{Change, Store};
 use super::subscribers::{Subscribers, Told};
-use super::{Held, Listing, Wakes};
+use super::{Held, Listing, Primaries, Wakes};
 use crate::history::{self, Difference};
 use crate::schedule::Wake;
 use crate::{ControllerId, Error, HandlerId, Key, Name, Object, Resource, Selector, View, reason};
@@ -52,36 +52,6 @@ pub enum Unreadable {
     /// A list or an access review is on its way: worth a short wait.
     Pending,
     Failed(Error),
-}
-
-/// Which objects of a watch are a controller's primaries.
-#[derive(Debug, Default)]
-pub struct Primaries {
-    pub selector: Selector,
-    pub finalizer: Option<String>,
-    pub ignore_status_changes: bool,
-}
-
-impl Primaries {
-    pub fn holds_finalizer(&self, object: &View<'_>) -> bool {
-        self.finalizer.as_ref().is_some_and(|finalizer| object.has_finalizer(finalizer))
-    }
-
-    pub fn include(&self, object: &Object) -> bool {
-        self.admit(&View::new(object))
-    }
-
-    /// A terminating object is only ever finalized, whether or not it is still selected.
-    fn admit(&self, view: &View<'_>) -> bool {
-        if view.object().terminating() { self.holds_finalizer(view) } else { self.selector.matches(view) }
-    }
-
-    fn woken_by(&self, sides: &[Option<View<'_>>; 2]) -> bool {
-        match sides.each_ref().map(|side| side.as_ref().filter(|view| self.admit(view))) {
-            [Some(old), Some(new)] => !self.ignore_status_changes || old.object().content() != new.object().content(),
-            [old, new] => old.is_some() || new.is_some(),
-        }
-    }
 }
 
 pub(crate) struct User {

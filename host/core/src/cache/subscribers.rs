@@ -215,6 +215,12 @@ impl Subscribers {
         self.objects.values().chain(lists).for_each(|keys| keys.each(&mut visit));
     }
 
+    /// Also visits those that wait for the watch to recover.
+    pub fn all(&self, mut visit: impl FnMut(&Key)) {
+        self.readers(&mut visit);
+        self.waiting.iter().for_each(visit);
+    }
+
     pub fn take_waiting(&mut self) -> HashSet<Key> {
         std::mem::take(&mut self.waiting)
     }

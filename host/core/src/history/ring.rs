@@ -62,6 +62,15 @@ impl History {
         self.total
     }
 
+    /// Forgets its oldest runs until it has given up `bytes` of its charge, or all. Returns how much that was.
+    pub fn shed(&mut self, bytes: usize) -> usize {
+        let before = self.charge();
+        while let Some(&oldest) = self.runs.keys().next().filter(|_| self.charge() > before.saturating_sub(bytes)) {
+            self.remove(oldest);
+        }
+        before - self.charge()
+    }
+
     /// What it holds of its tenant's share.
     pub fn charge(&self) -> usize {
         self.bytes.saturating_sub(FREE_BYTES)
@@ -138,10 +147,11 @@ mod tests {
     }
 
     #[test]
-    fn when_others_have_filled_the_total_it_keeps_its_size_and_its_latest_runs() {
+    fn past_its_fair_share_of_a_full_total_it_keeps_its_size_and_its_latest_runs() {
         let (mut history, mut pool, tenant) = (History::default(), Pool::new(1 << 20), "tenant".into());
         (0..200).for_each(|name| _ = history.push(run(&name.to_string(), Vec::new()), 1 << 20, &mut pool, &tenant));
-        assert!(pool.take(&"other".into(), (1 << 20) - pool.used()));
+        let mut pool = Pool::new(2 * history.charge());
+        assert!(pool.take(&tenant, history.charge()) && pool.take(&"other".into(), history.charge()));
         let last = history.push(run("new", Vec::new()), 1 << 20, &mut pool, &tenant);
         assert_eq!((history.runs().next().unwrap().0, history.runs().count()), (last, 200));
     }

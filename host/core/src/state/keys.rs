@@ -156,7 +156,7 @@ impl State {
             .find_map(|stream| stream.store.get(&key.name))
     }
 
-    /// A controller's primaries that carry its finalizer, whether selected or not.
+    /// The objects that this controller would have to finalize, whether selected or not.
     pub fn finalized_by(&self, id: ControllerId) -> Vec<Arc<Object>> {
         let Some(controller) = self.controllers.get(&id) else { return Vec::new() };
         let streams = controller.sources.iter().filter_map(|source| self.streams.get(source));
@@ -167,7 +167,7 @@ impl State {
         });
         objects
             .map(Held::open)
-            .filter(|object| controller.primaries.holds_finalizer(&crate::View::new(object)))
+            .filter(|object| controller.primaries.would_finalize(&crate::View::new(object)))
             .collect()
     }
 
@@ -205,7 +205,7 @@ impl State {
                 Some(format!("{} (--max-subscriptions)", self.capacity.subscriptions))
             } else {
                 let granted = self.subscriptions.take(&handler.tenant, weight);
-                (!granted).then(|| "its tenant's share (--max-total-subscriptions)".into())
+                (!granted).then(|| "its tenant's share (--memory-limit or --max-total-subscriptions)".into())
             };
             if let Some(bound) = exceeded {
                 return Err(Error::limit(format!(
@@ -226,7 +226,7 @@ impl State {
         }
     }
 
-    fn unsubscribe(&mut self, key: &Key, stale: impl IntoIterator<Item = ((StreamId, Interest), bool)>) {
+    pub(super) fn unsubscribe(&mut self, key: &Key, stale: impl IntoIterator<Item = ((StreamId, Interest), bool)>) {
         let Some(id) = self.controllers.get(&key.controller).map(|controller| controller.handler) else { return };
         let Some(handler) = self.handlers.get_mut(&id) else { return };
         for ((stream, interest), _) in stale {

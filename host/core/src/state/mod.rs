@@ -4,6 +4,7 @@
 
 mod explain;
 mod keys;
+mod reclaim;
 mod streams;
 #[cfg(test)]
 mod tests;
@@ -14,6 +15,7 @@ use std::time::{Duration, Instant};
 
 pub use explain::{Outlook, Usage};
 pub use keys::{Job, Memory, Next, Reader};
+pub use reclaim::Reclaimed;
 pub use streams::{Attached, StreamStats};
 
 use crate::cache::{Primaries, Stream, Target, Wakes};
@@ -56,6 +58,8 @@ pub struct State {
     scheduler: Scheduler,
     subscriptions: Pool,
     watches: Pool,
+    /// A fair share may have taken the cache past its total.
+    cache_overdrawn: bool,
     last_id: u64,
     explains: bool,
 }
@@ -71,6 +75,7 @@ impl State {
             scheduler: Scheduler::new(capacity.runs, seed),
             subscriptions: Pool::new(capacity.total_subscriptions),
             watches: Pool::new(capacity.total_watches),
+            cache_overdrawn: false,
             last_id: 0,
             explains: true,
             capacity,

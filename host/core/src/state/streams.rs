@@ -8,7 +8,7 @@ use super::State;
 use crate::cache::{Held, IndexSeed, Listing, Stream, Target, Unreadable, User, Wakes};
 use crate::schedule::Wake;
 use crate::units::show_bytes;
-use crate::{Error, HandlerId, Key, Name, Object, Resource, Result, Shape, StreamId, View};
+use crate::{Error, HandlerId, Key, Name, Object, Resource, Result, Shape, StreamId, View, fair_share};
 
 /// A watch outlives its last use by this long, so that a swap or a rare read does not list again.
 const LINGER: Duration = Duration::from_secs(120);
@@ -57,8 +57,8 @@ impl State {
         }
         if !self.watches.take(&handler.tenant, 1) {
             return Err(Error::limit(
-                "the handler's tenant already uses its share of the host's watches (--max-total-watches). Give Handlers \
-                 the whole cluster in place of many namespaces, or raise that flag",
+                "the handler's tenant already uses its share of the host's watches. Give Handlers the whole cluster in \
+                 place of many namespaces, or raise the host's --memory-limit or --max-total-watches",
             ));
         }
         handler.streams.push(stream);
@@ -108,7 +108,7 @@ impl State {
             .is_some_and(|s| s.users.contains_key(&handler))
     }
 
-    fn detach(&mut self, handler: HandlerId, id: StreamId) {
+    pub(super) fn detach(&mut self, handler: HandlerId, id: StreamId) {
         if let Some(handler) = self.handlers.get_mut(&handler) {
             handler.streams.retain(|stream| *stream != id);
             self.watches.give_back(&handler.tenant, 1);
@@ -124,6 +124,10 @@ impl State {
             }
             self.streams.remove(&id);
         }
+    }
+
+    pub fn is_user(&self, handler: HandlerId, stream: StreamId) -> bool {
+        self.streams.get(&stream).is_some_and(|stream| stream.users.contains_key(&handler))
     }
 
     pub fn has_stream(&self, stream: StreamId) -> bool {
@@ -312,6 +316,10 @@ impl State {
         streams.filter(move |id| self.streams.get(id).is_some_and(is_charged))
     }
 
+    pub(super) fn cached_bytes(&self) -> usize {
+        self.streams.values().map(Stream::bytes).sum()
+    }
+
     /// A watch may grow while any handler that may read it has room, so a full one harms no other.
     fn check_size(&mut self, id: StreamId) -> Result<()> {
         let Some(stream) = self.streams.get(&id).filter(|stream| stream.bytes() > stream.cleared_bytes) else {
@@ -320,15 +328,18 @@ impl State {
         let weigh = |streams: &mut dyn Iterator<Item = &StreamId>| -> usize {
             streams.filter_map(|id| self.streams.get(id)).map(Stream::bytes).sum()
         };
-        let free = self.capacity.total_cache_bytes.saturating_sub(weigh(&mut self.streams.keys()));
+        let (total, cached) = (self.capacity.total_cache_bytes, self.cached_bytes());
+        let fair = std::cell::LazyCell::new(|| fair_share(total, self.cache_by_tenant().len()));
         let mut bound = format!("{} (--max-cache-bytes)", show_bytes(self.capacity.cache_bytes));
         let room = self.openers(id).find_map(|opener| {
             let own_room = self.capacity.cache_bytes.checked_sub(weigh(&mut self.charged_to(opener)))?;
-            bound = "its tenant's share (--max-total-cache-bytes)".into();
+            bound = "its tenant's share (--memory-limit or --max-total-cache-bytes)".into();
             let tenant = &self.handlers.get(&opener)?.tenant;
             let siblings = self.handlers.iter().filter(|(_, handler)| handler.tenant == *tenant);
             let held: HashSet<&StreamId> = siblings.flat_map(|(sibling, _)| self.charged_to(*sibling)).collect();
-            Some(own_room.min(free.checked_sub(weigh(&mut held.into_iter()))? / 2))
+            let held = weigh(&mut held.into_iter());
+            let half_of_the_rest = total.saturating_sub(cached).checked_sub(held).map(|room| room / 2);
+            Some(own_room.min(half_of_the_rest.or_else(|| fair.checked_sub(held))?))
         });
         let cleared = stream.bytes() + room.unwrap_or(0).min(GROWTH_STEP);
         if room.is_none() && self.openers(id).next().is_some() {
@@ -338,6 +349,7 @@ impl State {
                 stream.target
             )));
         }
+        self.cache_overdrawn |= cached > total;
         self.streams.entry(id).and_modify(|stream| stream.cleared_bytes = cleared);
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 pub mod body;
 pub mod conditions;
+pub mod finalizer;
 mod ownership;
 mod records;
 mod redact;
@@ -9,13 +10,3 @@ mod redact;
 pub use ownership::{Claim, OWNER_LABEL, Owner, Ownership};
 pub use records::{Parsed, Part, Records};
 pub use redact::redact;
-
-/// A JSON patch that removes one finalizer from this very object, and leaves the others as they then are.
-pub fn finalizer_removal(object: &crate::Object, finalizer: &str) -> Option<serde_json::Value> {
-    let path = format!("/metadata/finalizers/{}", object.finalizers().iter().position(|held| held == finalizer)?);
-    Some(serde_json::json!([
-        {"op": "test", "path": "/metadata/uid", "value": object.uid()},
-        {"op": "test", "path": path, "value": finalizer},
-        {"op": "remove", "path": path},
-    ]))
-}

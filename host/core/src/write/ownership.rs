@@ -40,7 +40,7 @@ fn controller_of(object: &Object) -> Option<Reference> {
     object.metadata::<Vec<Reference>>("ownerReferences")?.into_iter().find(|owner| owner.controller == Some(true))
 }
 
-fn digest(parts: &[&str]) -> String {
+pub(super) fn digest(parts: &[&str]) -> String {
     hex::encode(&Sha256::digest(parts.join("\0"))[..16])
 }
 

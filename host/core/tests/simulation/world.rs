@@ -157,6 +157,7 @@ impl World {
         let primaries = Arc::new(Primaries {
             selector: selected.query().selector,
             finalizer: has_finalizer.then(|| FINALIZER.into()),
+            owner: String::new(),
             ignore_status_changes: rng.bool(),
         });
         let resync = if rng.u8(..4) == 0 { Duration::from_secs(300) } else { DAY };

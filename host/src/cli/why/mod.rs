@@ -141,16 +141,25 @@ impl Why {
             Some(path) => server::read_roots("--certificate-authority", path).map(tls::client),
             None => Ok(tls::client(tls::system_roots())),
         };
-        if let Some(url) = &self.server {
-            return Ok(vec![Client::new(url, trust, self.token.clone())?]);
-        }
         let urls = desk::running(cache_dir);
+        if let Some(url) = &self.server {
+            let (url, token) = desk::split(url);
+            let local = urls
+                .iter()
+                .map(|address| desk::split(address))
+                .find(|(own, _)| *own == url.replace("localhost", "127.0.0.1"));
+            let token = token.or(local.and_then(|(_, token)| token)).map(String::from).or(self.token.clone());
+            return Ok(vec![Client::new(url, trust, token)?]);
+        }
         if urls.is_empty() {
             bail!(
                 "found no `trimtab dev` or `trimtab run` on this machine. Start one, or pass --server for a host in a cluster"
             );
         }
-        urls.iter().map(|url| Client::new(url, trust, None)).collect()
+        urls.iter()
+            .map(|address| desk::split(address))
+            .map(|(url, token)| Client::new(url, trust, token.map(Into::into)))
+            .collect()
     }
 
     async fn save_to(&self, path: &Path, findings: &[Value], clients: &[Client]) -> Result<()> {

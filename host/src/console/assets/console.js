@@ -64,12 +64,18 @@ function focusPage() {
 
 /** @returns {boolean} whether it is another page, and not the same one with other settings */
 function navigate() {
+  // The address that `trimtab dev` prints. The token is kept out of the browser's history.
+  const token = /^#token=(\w+)$/.exec(location.hash)?.[1];
+  if (token) {
+    setToken(token);
+    history.replaceState(null, "", home);
+  }
   const before = address;
   address = here();
   if (address.path === "") home = location.hash || "#/";
   const request = PAGES.get(address.path)?.request(address.query) ?? "";
   const isNew = request !== feed.request;
-  if (isNew) feed.follow(request);
+  if (isNew || token) feed.follow(request);
   draw();
   return isNew || before.query.get("finding") !== address.query.get("finding");
 }

@@ -57,6 +57,14 @@ export function namespacePrompt(why, namespace) {
 /** The host's own remedy is for those who write the request. @param {string} why */
 const withRemedy = (why) => capital(why).replace(/Send a Kubernetes token as .*/, "It may have expired.");
 
+/** @type {["p" | "pre", string][]} */
+const CLUSTER_HELP = [
+  ["p", "The console shows the Handlers that your Kubernetes token may get. This prints one:"],
+  ["pre", "kubectl create token ACCOUNT -n NAMESPACE"],
+];
+/** @type {["p" | "pre", string][]} */
+const LOCAL_HELP = [["p", "Open the whole address that trimtab printed as it started. It ends in the token."]];
+
 /** @param {string} why @param {(token: string) => void} use */
 export function tokenPrompt(why, use) {
   const input = h("input", {
@@ -72,8 +80,7 @@ export function tokenPrompt(why, use) {
     "div",
     { key: "token", class: "card prompt" },
     h("h1", {}, "Sign in"),
-    h("p", {}, "The console shows the Handlers that your Kubernetes token may get. This prints one:"),
-    h("pre", {}, "kubectl create token ACCOUNT -n NAMESPACE"),
+    ...(why.includes("trimtab dev") ? LOCAL_HELP : CLUSTER_HELP).map(([tag, text]) => h(tag, {}, text)),
     hasToken() && h("div", { role: "alert" }, notice("bad", "The token was refused", withRemedy(why))),
     h(
       "form",

@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use futures::future::BoxFuture;
-use parking_lot::Mutex;
 use tracing::Level;
 use trimtab_core::access::{Request, Verb};
 use trimtab_core::options::{self, Get, List};
@@ -15,12 +14,12 @@ use trimtab_sandbox::{Call, Host, Kind, ObjectRef, Reply};
 use super::{Invocation, Served};
 use crate::cluster::watch;
 use crate::engine::guest_log::{self, Speaker};
+use crate::engine::memory::InstanceMemory;
 use crate::engine::run::{check_list_size, check_selector, error_reply, namespace_of};
 use crate::telemetry::traces::Span;
 
 pub(super) struct Calls {
-    /// One of its own, so that the guest's memory is given back as soon as it ends.
-    memory: Mutex<Invocation>,
+    memory: InstanceMemory,
     invocation: Invocation,
     webhook: String,
     may_read: bool,
@@ -46,15 +45,15 @@ impl Host for Calls {
         })
     }
 
-    fn reserve_memory(&self, bytes: usize) -> bool {
-        self.memory.lock().reserve(bytes).is_ok()
+    fn reserve_memory(&self, bytes: usize) -> BoxFuture<'_, bool> {
+        Box::pin(self.memory.grow(bytes))
     }
 }
 
 impl Calls {
     pub fn new(of: &Invocation, function: &str, webhook: &str, object: Name) -> Self {
         Self {
-            memory: Mutex::new(of.sibling()),
+            memory: InstanceMemory::new(&of.account),
             invocation: of.sibling(),
             webhook: webhook.into(),
             may_read: function != "convert",
@@ -75,6 +74,9 @@ impl Calls {
 
     async fn answer(&self, call: Call) -> Result<Reply> {
         match call {
+            Call::Get { .. } | Call::List { .. } if self.may_read && !self.invocation.is_identified => {
+                Err(self.refuse_unidentified())
+            }
             Call::Get { target, options } if self.may_read => {
                 Box::pin(self.get(&target, options::parse(options.as_deref())?)).await.map(Reply::Object)
             }
@@ -96,9 +98,19 @@ impl Calls {
     }
 
     fn may_log(&self, level: Level) -> bool {
-        let (Invocation { engine, served, .. }, now) = (&self.invocation, Instant::now());
-        guest_log::is_shown(level)
-            && [&served.log_rate, &served.share.log_rate, &engine.log_rate].iter().all(|rate| rate.lock().allows(now))
+        let Invocation { engine, served, .. } = &self.invocation;
+        guest_log::is_shown(level) && self.invocation.share().may_log(&served.log_rate, engine)
+    }
+
+    fn refuse_unidentified(&self) -> Error {
+        let Invocation { engine, served, .. } = &self.invocation;
+        let why = "a webhook may read only for a caller that the host can identify, and this request's path lacks the \
+                   Handler's token. Apply `trimtab manifests` again";
+        // If the Handler has a token, the API server uses it, and this caller is someone else.
+        if !engine.has_webhook_token(&served.name) {
+            served.report(Error::new("WebhookCannotRead", why));
+        }
+        Error::refusal(reason::FORBIDDEN, why)
     }
 
     fn log(&self, level: Level, message: &str, fields: Option<&str>, stream: Option<&str>) -> Reply {
@@ -112,8 +124,8 @@ impl Calls {
 
     async fn throttle(&self) -> Result<()> {
         let Invocation { engine, served, deadline, .. } = &self.invocation;
-        let totals =
-            [&served.share.webhooks.api_rate, &engine.hooks.api_rate].map(|rate| (rate, "--max-total-api-rate"));
+        let totals = [&self.invocation.share().webhooks.api_rate, &engine.hooks.api_rate]
+            .map(|rate| (rate, "--max-total-api-rate"));
         for (rate, setting) in
             served.api_rate.iter().map(|rate| (rate, "limits.apiRate")).chain(totals).collect::<Vec<_>>()
         {
@@ -180,9 +192,9 @@ impl Calls {
             let listing = engine.on_io(async move {
                 let (api, most) = (memory.served.api.clone(), memory.served.plan.program.limits.memory);
                 let take = |page: Vec<Arc<Object>>| {
-                    memory.reserve(page.iter().map(|object| object.json().len()).sum())?;
+                    memory.memory.grow_at_once(page.iter().map(|object| object.json().len()).sum())?;
                     found.extend(page.into_iter().filter(|object| selector.matches(&View::new(object))));
-                    check_list_size(memory.bytes, most, &request.resource)
+                    check_list_size(memory.memory.bytes(), most, &request.resource)
                 };
                 let shape = Shape { metadata_only: read.metadata_only, managed_fields: read.live, applied: false };
                 watch::list(&api, &request, shape, take).await.map(|_| (found, memory))

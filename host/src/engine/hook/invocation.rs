@@ -11,7 +11,7 @@ use trimtab_sandbox::{Answer, Judgement, Limits};
 
 use super::calls::Calls;
 use super::{SLOTS, SLOTS_OF_A_TENANT, Served};
-use crate::engine::Engine;
+use crate::engine::{Account, Engine, Reservation, Share};
 
 const LARGE_WORK: usize = 1 << 20;
 
@@ -19,32 +19,41 @@ pub struct Invocation {
     pub(super) engine: Arc<Engine>,
     pub(super) served: Arc<Served>,
     pub(super) deadline: Instant,
-    pub(super) bytes: usize,
+    /// Whether the caller is known to be the API server. Only then may the guest read.
+    pub(super) is_identified: bool,
+    pub(super) account: Arc<Account>,
+    pub(super) memory: Reservation,
 }
 
 impl Invocation {
-    pub fn new(engine: &Arc<Engine>, served: &Arc<Served>, deadline: Instant) -> Self {
-        Self { engine: engine.clone(), served: served.clone(), deadline, bytes: 0 }
+    pub fn new(engine: &Arc<Engine>, served: &Arc<Served>, is_identified: bool, deadline: Instant) -> Self {
+        let callers = if is_identified { &served.identified } else { &served.unidentified };
+        let account = engine.hooks.memory.open(&callers.tenant, served.plan.program.limits.memory);
+        let (engine, served, memory) = (engine.clone(), served.clone(), account.reservation());
+        Self { engine, served, deadline, is_identified, account, memory }
     }
 
     /// One for the same request, whose memory can be given back sooner.
     pub fn sibling(&self) -> Self {
-        Self::new(&self.engine, &self.served, self.deadline)
+        let (engine, served, account) = (self.engine.clone(), self.served.clone(), self.account.clone());
+        Self { engine, served, memory: account.reservation(), account, ..*self }
     }
 
     pub fn served(&self) -> &Arc<Served> {
         &self.served
     }
 
+    pub fn account(&self) -> &Arc<Account> {
+        &self.account
+    }
+
+    pub(super) fn share(&self) -> &Share {
+        if self.is_identified { &self.served.identified.share } else { &self.served.unidentified.share }
+    }
+
     /// Charges what the host holds for it to its tenant, until it is dropped.
-    pub fn reserve(&mut self, bytes: usize) -> Result<()> {
-        if !self.engine.hooks.memory.lock().take(&self.served.tenant, bytes) {
-            return Err(Error::limit(
-                "the request needs more than its tenant's share of the webhooks' memory (--max-total-webhook-memory)",
-            ));
-        }
-        self.bytes += bytes;
-        Ok(())
+    pub async fn reserve(&mut self, bytes: usize) -> Result<()> {
+        self.memory.grow_by(bytes, self.deadline).await
     }
 
     /// Does the host's own work on a guest's answer, in so many bytes of memory. Nothing interrupts such work, so if it
@@ -55,7 +64,7 @@ impl Invocation {
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T> {
         let mut room = self.sibling();
-        room.reserve(bytes)?;
+        room.reserve(bytes).await?;
         if bytes < LARGE_WORK {
             return Ok(work());
         }
@@ -65,7 +74,7 @@ impl Invocation {
 
     /// `request` is an AdmissionRequest about `object`.
     pub async fn admit(&self, webhook: &Webhook, request: &str, object: Name) -> Result<Judgement> {
-        let (program, turns) = (&self.served.plan.program, &self.served.share.webhooks.turns);
+        let (program, turns) = (&self.served.plan.program, &self.share().webhooks.turns);
         let arguments = (webhook.name.as_str(), request, program.config.as_str());
         let calls = Calls::new(self, webhook.webhook_type.function(), &webhook.name, object);
         self.enter(calls, async |host, limits| match webhook.webhook_type {
@@ -77,7 +86,7 @@ impl Invocation {
     }
 
     pub async fn convert(&self, object: &str, api_version: &str, name: Name) -> Result<String, Failure> {
-        let (program, turns) = (&self.served.plan.program, &self.served.share.webhooks.turns);
+        let (program, turns) = (&self.served.plan.program, &self.share().webhooks.turns);
         let arguments = (object, api_version, program.config.as_str());
         let calls = Calls::new(self, "convert", "convert", name);
         self.enter(calls, async |host, limits| program.module.convert(arguments, host, limits, turns).await).await
@@ -89,7 +98,7 @@ impl Invocation {
         call: impl AsyncFnOnce(Arc<Calls>, Limits) -> Answer<T>,
     ) -> Result<T, Failure> {
         let calls = Arc::new(calls);
-        let (own, all) = (&self.served.share.webhooks.slots, &self.engine.hooks.slots);
+        let (own, all) = (&self.share().webhooks.slots, &self.engine.hooks.slots);
         let take = async |pool: usize| (own[pool].acquire().await, all[pool].acquire().await);
         let slots = async {
             tokio::select! {
@@ -139,11 +148,5 @@ impl Failure {
     pub fn report(self) -> Error {
         self.calls.report(&self.error, &self.trace);
         self.error
-    }
-}
-
-impl Drop for Invocation {
-    fn drop(&mut self) {
-        self.engine.hooks.memory.lock().give_back(&self.served.tenant, self.bytes);
     }
 }

@@ -10,12 +10,14 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tokio::runtime::{Handle, Runtime};
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, watch};
 use trimtab_core::access::{Gate, Scope};
 use trimtab_core::descriptor::{Descriptor, WebhookType};
-use trimtab_core::{Pool, Rate, Tenant};
+use trimtab_core::{Error, Rate, Tenant};
 use trimtab_sandbox::{Export, Module, Turns};
 
+use super::listing::Entry;
+use super::memory::{Account, Memory};
 use super::problems::Problems;
 use super::{Engine, Plan, Settings, Share};
 use crate::cluster::Api;
@@ -26,6 +28,8 @@ pub(super) const SLOTS: usize = 128;
 const SLOTS_OF_A_TENANT: usize = 16;
 /// A tenant may hold one of these, so that a few slow tenants cannot take every slot.
 const RESERVED_SLOTS: usize = 32;
+/// How long a request waits for memory before a greedier tenant's is ended for it.
+const MEMORY_PATIENCE: Duration = Duration::from_secs(1);
 
 pub(super) struct Hooks {
     threads: usize,
@@ -33,7 +37,7 @@ pub(super) struct Hooks {
     runtime: OnceLock<std::io::Result<&'static Runtime>>,
     /// The common ones, and the reserved ones.
     slots: [Semaphore; 2],
-    memory: Mutex<Pool>,
+    memory: Arc<Memory>,
     api_rate: Mutex<Rate>,
 }
 
@@ -60,7 +64,7 @@ impl Hooks {
             threads,
             runtime: OnceLock::new(),
             slots: [SLOTS - RESERVED_SLOTS, RESERVED_SLOTS].map(Semaphore::new),
-            memory: Mutex::new(Pool::with_reserve(settings.total_webhook_memory)),
+            memory: Memory::new(settings.total_webhook_memory, MEMORY_PATIENCE, "--max-total-webhook-memory"),
             api_rate: Mutex::new(Rate::new(settings.total_api_rate, settings.total_api_rate)),
         }
     }
@@ -80,11 +84,13 @@ pub(super) fn missing_export(descriptor: &Descriptor, module: &Module) -> Option
 /// One handler's webhooks, as one plan has them.
 pub struct Served {
     name: String,
-    tenant: Tenant,
     pub(super) plan: Plan,
     api: Api,
     gate: Gate,
-    share: Arc<Share>,
+    identified: Callers,
+    unidentified: Callers,
+    /// The last failure that its Handler's status should show.
+    failures: watch::Sender<Option<Error>>,
     /// Apart from the controllers' rate, which they may have used up.
     api_rate: Option<Mutex<Rate>>,
     log_rate: Mutex<Rate>,
@@ -92,9 +98,10 @@ pub struct Served {
     series: Arc<WebhookSeries>,
 }
 
-pub enum Unserved {
-    Unknown,
-    Because(String),
+/// Callers that the host cannot identify count as a tenant apart, so that they cannot use up the API server's share.
+struct Callers {
+    tenant: Tenant,
+    share: Arc<Share>,
 }
 
 impl Engine {
@@ -124,50 +131,34 @@ impl Engine {
     /// Waits until no request is under way, or until any would have timed out.
     pub async fn drain_webhooks(&self) {
         let (began, pause) = (Instant::now(), Duration::from_millis(20));
-        while self.hooks.memory.lock().used() > 0 && began.elapsed() < Duration::from_secs(10) {
+        while self.hooks.memory.used() > 0 && began.elapsed() < Duration::from_secs(10) {
             tokio::time::sleep(pause).await;
         }
         // For the last reply to be written.
         tokio::time::sleep(pause).await;
     }
 
-    /// The webhooks of the first of these handlers that is listed. One that is still loading is waited for.
-    pub async fn served(&self, names: &[&str], deadline: Instant) -> Result<Arc<Served>, Unserved> {
-        loop {
-            let changed = self.listings.changed.notified();
-            {
-                let entries = self.listings.entries.lock();
-                let entry = names.iter().find_map(|name| entries.get(*name)).ok_or(Unserved::Unknown)?;
-                match (&entry.served, &entry.standing.trouble) {
-                    (Some(served), _) => return Ok(served.clone()),
-                    _ if entry.standing.is_loading => {}
-                    // The reason alone, as anyone who writes an object sees this.
-                    (_, Some(trouble)) => {
-                        return Err(Unserved::Because(format!("it is not ready ({})", trouble.reason)));
-                    }
-                    (None, None) => return Err(Unserved::Because("its module has no webhook".into())),
-                }
-            }
-            if tokio::time::timeout_at(deadline.into(), changed).await.is_err() {
-                return Err(Unserved::Because("its module is still loading".into()));
-            }
-        }
+    /// For the body of a request that no handler will answer.
+    pub fn open_unserved_account(&self, limit: usize) -> Arc<Account> {
+        self.hooks.memory.open(&"".into(), limit)
     }
 }
 
 impl Served {
-    pub(super) fn new(engine: &Engine, name: &str, tenant: &Tenant, plan: Plan, series: Arc<WebhookSeries>) -> Self {
+    pub(super) fn new(engine: &Engine, name: &str, entry: &Entry, plan: Plan) -> Self {
+        let callers = |tenant: Tenant| Callers { share: engine.share(&tenant), tenant };
         let lines = engine.settings.log_rate;
         Self {
             name: name.into(),
-            tenant: tenant.clone(),
             api: plan.api(&engine.api),
             gate: plan.gate(),
-            share: engine.share(tenant),
+            identified: callers(entry.tenant.clone()),
+            unidentified: callers(format!("{}/unidentified", entry.tenant).into()),
+            failures: entry.failures.clone(),
             api_rate: plan.program.api_rate.map(|rate| Mutex::new(Rate::new(rate, rate.saturating_mul(2)))),
             log_rate: Mutex::new(Rate::new(lines, lines.saturating_mul(10))),
             problems: Mutex::default(),
-            series,
+            series: entry.series.clone(),
             plan,
         }
     }
@@ -186,6 +177,11 @@ impl Served {
 
     pub fn scope(&self) -> &Scope {
         self.gate.scope()
+    }
+
+    /// `error` must hold none of the guest's words.
+    pub fn report(&self, error: Error) {
+        self.failures.send_replace(Some(error));
     }
 
     pub fn count(&self, path: &str, code: &str, took: Duration) {

@@ -7,17 +7,31 @@ use futures::future::BoxFuture;
 use http::Method;
 use trimtab_core::history::{Cost, Effect, Step};
 use trimtab_core::text::clip;
-use trimtab_core::{Error, Result, options, reason};
+use trimtab_core::{Error, Result, json, options, reason};
 use trimtab_sandbox::{Call, CallError, Host, HttpRequest, HttpResponse, Reply};
 
 use super::{Run, journal};
 use crate::engine::egress;
+use crate::engine::memory::{InstanceMemory, Reservation};
 use crate::telemetry::traces::Span;
 
 /// One run keeps no more distinct refusals than this for its Handler's status.
 const MAX_REFUSALS: usize = 4;
 
-pub(super) struct Calls(pub Arc<Run>);
+/// The API server takes 3 MiB, and should be the one to say so; this only spares the host from parsing far more.
+const MAX_BODY_BYTES: usize = 4 << 20;
+
+pub(super) struct Calls {
+    run: Arc<Run>,
+    /// With its HTTP bodies.
+    memory: InstanceMemory,
+}
+
+impl Calls {
+    pub fn new(run: &Arc<Run>) -> Self {
+        Self { run: run.clone(), memory: InstanceMemory::new(&run.memory) }
+    }
+}
 
 pub fn error_reply(Error { reason, message, status, .. }: Error) -> Reply {
     Reply::Error(CallError { reason, message, status })
@@ -29,7 +43,7 @@ impl Host for Calls {
             return Box::pin(std::future::ready(reply));
         }
         Box::pin(async move {
-            let (run, is_step) = (&self.0, journal::is_step(&call));
+            let (run, is_step) = (&self.run, journal::is_step(&call));
             let span = run.span.as_ref().and_then(|span| span.child(call.function()));
             if is_step {
                 run.open_step(call.function());
@@ -46,26 +60,29 @@ impl Host for Calls {
     }
 
     fn runs_long(&self) {
-        self.0.is_long.store(true, std::sync::atomic::Ordering::Relaxed);
+        self.run.is_long.store(true, std::sync::atomic::Ordering::Relaxed);
     }
 
     fn account(&self, cpu_time: Duration, memory: usize) {
-        self.0.journal.as_ref().inspect(|journal| journal.lock().cost = Cost { cpu_time, memory, ..Cost::default() });
+        self.run.journal.as_ref().inspect(|journal| journal.lock().cost = Cost { cpu_time, memory, ..Cost::default() });
     }
 
-    fn reserve_memory(&self, bytes: usize) -> bool {
-        self.0.memory.lock().as_mut().is_some_and(|reservation| reservation.grow(bytes).is_ok())
+    fn reserve_memory(&self, bytes: usize) -> BoxFuture<'_, bool> {
+        Box::pin(self.memory.grow(bytes))
+    }
+
+    fn waited(&self) -> Duration {
+        self.run.memory.waited()
     }
 }
 
 impl Run {
     async fn answer(self: &Arc<Self>, call: Call, span: Option<&Span>) -> Result<Reply> {
         self.installation().check_current()?;
-        let _tree = call
-            .body()
-            .map(|body| self.reserve_tree(body))
-            .transpose()
-            .inspect_err(|_| self.trail.lock().write_failed = true)?;
+        let _tree = match call.body() {
+            Some(body) => Some(self.reserve_tree(body).await.inspect_err(|_| self.trail.lock().write_failed = true)?),
+            None => None,
+        };
         let object = |json: String| Reply::Object(Some(json));
         let done = |()| Reply::Done;
         // Writes are boxed, so that a read or a log line does not allocate their large futures.
@@ -125,6 +142,16 @@ impl Run {
         };
         self.trail.lock().write_failed |= written.is_err();
         written
+    }
+
+    /// Room to parse `body`.
+    async fn reserve_tree(&self, body: &str) -> Result<Reservation> {
+        if body.len() > MAX_BODY_BYTES {
+            let most = MAX_BODY_BYTES >> 20;
+            return Err(Error::limit(format!("the body of a write may hold {most} MiB. Split the object")));
+        }
+        let mut reservation = self.memory.reservation();
+        reservation.grow(json::tree_size(body.as_bytes())).await.map(|()| reservation)
     }
 
     /// Passes `result` on, after reporting it if it is a refusal.

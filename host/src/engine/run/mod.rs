@@ -6,7 +6,6 @@ mod apply;
 mod calls;
 mod finalizer;
 mod journal;
-mod memory;
 mod reads;
 mod remember;
 mod send;
@@ -32,6 +31,7 @@ pub(super) use reads::{check_list_size, check_selector, namespace_of};
 use trail::Trail;
 
 use super::handler::{Controller, Handler, Installation};
+use super::memory::Account;
 use super::{Engine, Mode};
 use crate::recording::Recording;
 use crate::telemetry::traces::Span;
@@ -45,8 +45,7 @@ pub(super) struct Run {
     /// The newest state of the primary that the run knows. Its UID never changes.
     primary: Mutex<Arc<Object>>,
     trail: Mutex<Trail>,
-    /// The guest's memory and HTTP bodies, until the run ends.
-    memory: Mutex<Option<memory::Reservation>>,
+    pub memory: Arc<Account>,
     /// Writes on their way, which outlive the guest.
     writes: TaskTracker,
     http_slots: Semaphore,
@@ -94,11 +93,12 @@ impl Run {
     ) -> Arc<Self> {
         let function = if primary.terminating() { "finalize" } else { "reconcile" };
         let span = Span::root(|| format!("{function} {}", controller.resource.kind));
+        let installation = &controller.installation;
         Arc::new(Self {
             journal: (engine.settings.history_bytes > 0 || span.is_some()).then(Mutex::default),
             span,
             recording: Mutex::default(),
-            memory: Mutex::new(Some(memory::Reservation::new(&engine, &controller.installation.handler))),
+            memory: engine.memory.open(&installation.handler.tenant, installation.plan.program.limits.memory),
             engine,
             controller,
             key,
@@ -134,7 +134,10 @@ impl Run {
             // The change that got in the way has woken the key.
             return Ok(Conclusion::Done);
         }
-        match self.enter(entry).await {
+        if entry == Entry::Finalize && !self.noting(self.is_ours_to_finalize())? {
+            return Ok(Conclusion::Pending);
+        }
+        match self.memory.unless_evicted(self.enter(entry)).await? {
             Ok(Verdict::Done) => {
                 if let Some(finalizer) = finalizer.filter(|_| entry == Entry::Finalize) {
                     self.noting(self.remove_finalizer(finalizer).await)?;
@@ -161,7 +164,6 @@ impl Run {
 
     /// Waits for the writes that are still on their way, and hands over what the run did.
     pub async fn settle(&self) -> Trail {
-        self.memory.lock().take();
         self.writes.close();
         self.writes.wait().await;
         std::mem::take(&mut *self.trail.lock())

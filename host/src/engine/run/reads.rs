@@ -15,7 +15,6 @@ use trimtab_core::{Error, Name, Object, Path, Resource, Result, Selector, Shape,
 use trimtab_sandbox::{Kind, ObjectRef};
 
 use super::Run;
-use super::memory::Reservation;
 use crate::cluster::watch;
 
 const BYTES_IN_A_TURN: usize = 2 << 20;
@@ -223,13 +222,13 @@ impl Run {
     async fn list_live(&self, request: Request, query: Query, read: Get) -> Result<Vec<Arc<Object>>> {
         self.admit(&request).await?;
         let (api, memory) = (self.installation().api.clone(), self.installation().plan.program.limits.memory);
-        let mut reservation = Reservation::new(&self.engine, self.handler());
+        let mut reservation = self.memory.reservation();
         let listing = self.engine.on_io(async move {
             let (mut found, mut bytes) = (Vec::new(), 0);
             let take = |page: Vec<Arc<Object>>| {
                 // What is read counts, and not only what is kept, so that one call cannot page through a whole cluster.
                 let size = page.iter().map(|object| object.json().len()).sum();
-                reservation.grow(size)?;
+                reservation.grow_at_once(size)?;
                 bytes += size;
                 found.extend(page.into_iter().filter(|object| query.matches(object)));
                 check_list_size(bytes, memory, &request.resource)

@@ -10,7 +10,6 @@ use trimtab_core::text::clip;
 use trimtab_sandbox::{Entry, Fault, Verdict};
 
 use super::calls::Calls;
-use super::memory::Reservation;
 use super::{Conclusion, Failure, Run, journal};
 use crate::engine::report::cause_text;
 use crate::recording::{Recorder, Runs, Subject};
@@ -19,13 +18,13 @@ impl Run {
     /// Runs the guest, behind a recorder if the Handler asks for one.
     pub(super) async fn enter(self: &Arc<Self>, entry: Entry) -> Result<Verdict, Fault> {
         let (plan, primary, turns) = (&self.installation().plan, self.primary(), &self.handler().share.turns);
-        let (program, calls) = (&plan.program, Calls(self.clone()));
+        let (program, calls) = (&plan.program, Calls::new(self));
         let arguments = (&*self.controller.name, primary.json(), program.config.as_str());
         let Some(policy) = plan.access.record else {
             return program.module.run(entry, arguments, Arc::new(calls), program.limits, turns).await;
         };
-        let memory = Mutex::new(Reservation::new(&self.engine, self.handler()));
-        let recorder = Arc::new(Recorder::new(calls, move |bytes| memory.lock().grow(bytes).is_ok()));
+        let memory = Mutex::new(self.memory.reservation());
+        let recorder = Arc::new(Recorder::new(calls, move |bytes| memory.lock().grow_at_once(bytes).is_ok()));
         let ended = program.module.run(entry, arguments, recorder.clone(), program.limits, turns).await;
         if policy.runs == Runs::All || !matches!(ended, Ok(Verdict::Done | Verdict::Pending)) {
             let subject = Subject {

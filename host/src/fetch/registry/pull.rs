@@ -22,7 +22,7 @@ pub struct Artifact {
     /// Of the manifest: what a name is pinned to, and what is signed.
     pub digest: String,
     pub module_digest: String,
-    size: usize,
+    pub size: usize,
 }
 
 fn mismatch(what: &str, expected: &str) -> Error {

@@ -2,15 +2,18 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use trimtab_core::Name;
 use trimtab_core::shard::shard_of;
 
 use crate::cluster::lease::Board;
 
+#[derive(Clone)]
 pub struct Directory {
     pub(super) board: Arc<Board>,
     pub(super) shards: Vec<String>,
+    pub(super) replica_prefix: String,
 }
 
 impl Directory {
@@ -20,6 +23,22 @@ impl Directory {
 
     pub fn other_holders(&self) -> BTreeSet<String> {
         self.shards.iter().filter_map(|lease| self.other_holder(lease)).collect()
+    }
+
+    /// Those that are alive, whether or not they hold a shard.
+    pub fn other_replicas(&self) -> Vec<String> {
+        let leases = self.board.leases();
+        let replicas = leases.iter().filter(|(name, seen)| name.starts_with(&self.replica_prefix) && !seen.deleted);
+        replicas
+            .filter_map(|(_, seen)| seen.live_holder())
+            .filter(|it| *it != self.board.identity())
+            .map(Into::into)
+            .collect()
+    }
+
+    /// Lists the Leases afresh. Returns whether it could.
+    pub async fn refresh(&self) -> bool {
+        tokio::time::timeout(Duration::from_secs(3), self.board.refresh()).await.is_ok_and(|listed| listed.is_ok())
     }
 
     /// From the replica's own Lease.

@@ -74,9 +74,11 @@ impl Election {
 
     /// Absent if there are no other replicas.
     pub fn directory(&self) -> Option<Directory> {
-        self.contest
-            .as_ref()
-            .map(|(_, roster)| Directory { board: roster.board.clone(), shards: roster.shards.clone() })
+        self.contest.as_ref().map(|(_, roster)| Directory {
+            board: roster.board.clone(),
+            shards: roster.shards.clone(),
+            replica_prefix: roster.replica_prefix.clone(),
+        })
     }
 
     /// Takes Leases and holds them. Returns only if the process must end.

@@ -13,7 +13,7 @@ pub struct Roster {
     pub(super) board: Arc<Board>,
     /// The shards' Leases.
     pub(super) shards: Vec<String>,
-    replica_prefix: String,
+    pub(super) replica_prefix: String,
 }
 
 impl Roster {

@@ -8,12 +8,15 @@ use tokio_util::task::task_tracker::TaskTrackerToken;
 use trimtab_core::Object;
 
 use super::Keeper;
+use crate::cluster::Api;
 use crate::engine::{Deployment, Engine};
 use crate::supervisor::election::Tenure;
 use crate::supervisor::status::{Publisher, Report, has_webhooks};
 
 pub struct Duty {
     tenure: Tenure,
+    /// As the host, while the tenure lasts.
+    pub api: Api,
     reports: watch::Sender<Option<(Arc<Object>, Arc<Report>)>>,
     _publisher: AbortOnDropHandle<()>,
     enlisted: TaskTrackerToken,
@@ -45,12 +48,13 @@ impl Keeper {
         self.claimed = false;
         self.context.overlaps.set(&self.name, None, &self.rivals_changed);
         self.duty = tenure.map(|tenure| {
-            let (reports, _publisher) =
-                Publisher::start(engine.api().fenced(tenure.shard.clone().map(|shard| shard.fence)));
-            Duty { enlisted: tenure.enlist(), tenure, reports, _publisher }
+            let api = engine.api().fenced(tenure.shard.clone().map(|shard| shard.fence));
+            let (reports, _publisher) = Publisher::start(api.clone());
+            Duty { enlisted: tenure.enlist(), tenure, api, reports, _publisher }
         });
+        self.changed_at = tokio::time::Instant::now();
         if was_resting {
-            (self.changed_at, self.next_check) = (tokio::time::Instant::now(), tokio::time::Instant::now());
+            self.next_check = self.changed_at;
         }
     }
 

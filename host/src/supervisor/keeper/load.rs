@@ -10,16 +10,18 @@ use trimtab_core::{Error, Result, Tenant, reason};
 
 use super::pacing::Pacing;
 use crate::cluster::Api;
-use crate::engine::{Access, Plan, Program};
+use crate::engine::{Access, Plan, Program, Reservation};
 use crate::fetch::reason::REGISTRY_UNAUTHORIZED;
-use crate::fetch::{Credentials, Fetched, Image, Loaded, Session, Source, Trust};
+use crate::fetch::{Credentials, Fetched, Image, Loaded, MAX_MODULE_BYTES, PublicKey, Session, Source, Trust};
 use crate::supervisor::Recipe;
+use crate::supervisor::last_good::{Good, LastGood};
 use crate::supervisor::serve::Context;
 use crate::supervisor::spec::{ImageSpec, Origin};
-use crate::supervisor::status::{Good, LastGood};
 
 pub struct Load {
     pub context: Arc<Context>,
+    /// The Handler's.
+    pub uid: String,
     pub access: Access,
     pub recipe: Recipe,
     pub trust: Trust,
@@ -99,10 +101,14 @@ impl Load {
                 Ok(_) | Err(_) => {}
             }
         }
+        let is_from_source = attempt.good.is_some();
+        if let Some(last) = self.last.as_ref().filter(|_| self.held.is_none() && !is_from_source) {
+            attempt.good = self.revive(last).await;
+        }
         attempt.pacing = self.pacing;
         match contact {
             Contact { asked: false, .. } => {}
-            Contact { recheck, .. } if is_fine && (running.is_some() || attempt.good.is_some()) => {
+            Contact { recheck, .. } if is_fine && (running.is_some() || is_from_source) => {
                 attempt.pacing.succeeded(recheck, Instant::now());
             }
             Contact { retry_after, refused, .. } => attempt.pacing.failed(retry_after, refused, Instant::now()),
@@ -130,9 +136,13 @@ impl Load {
         let (serve, tenant) = (&self.context.serve, self.tenant());
         let _turn = serve.loader.engine.turn_to_load(&tenant).await;
         Ok(match source.fetch(&self.api(), &tenant, serve.module_dir.as_deref(), goal.known).await? {
-            Fetched { stamp, wasm: None } => Attempt::unchanged(Some(&stamp)),
-            Fetched { stamp, wasm: Some(Err(error)) } => Attempt::of(stamp, Err(error)),
-            Fetched { stamp, wasm: Some(Ok(wasm)) } => Attempt::of(stamp, self.build(wasm, goal).await),
+            Fetched { stamp, content: None } => Attempt::unchanged(Some(&stamp)),
+            Fetched { stamp, content: Some(content) } => {
+                match self.within_memory(MAX_MODULE_BYTES as usize, content.read()).await? {
+                    (Ok(wasm), room) => Attempt::of(stamp, self.build(wasm, room, goal).await),
+                    (Err(error), _) => Attempt::of(stamp, Err(error)),
+                }
+            }
         })
     }
 
@@ -195,17 +205,48 @@ impl Load {
         }
         let signers = session.verify(&artifact, &self.trust).await?;
         let _turn = self.context.serve.loader.engine.turn_to_load(&self.tenant()).await;
-        let built = self.build(session.download(&artifact).await?, goal).await;
+        let (wasm, room) = self.within_memory(artifact.size, session.download(&artifact)).await?;
+        let built = self.build(wasm, room, goal).await;
         let image = Some(image.pinned(&artifact.digest));
         Ok(Attempt::of(artifact.digest, built.map(|good| Good { image, signers, ..good })))
     }
 
-    async fn build(&self, wasm: Vec<u8>, goal: Goal<'_>) -> Result<Good> {
+    /// Waits for room for up to `size` bytes of a module, and then reads them.
+    async fn within_memory<T>(&self, size: usize, read: impl Future<Output = Result<T>>) -> Result<(T, Reservation)> {
+        // Apart from the tenant's runs, which this says nothing about.
+        let account = self.context.serve.loader.engine.open_account(&format!("{}/loads", self.tenant()).into(), size);
+        let (mut room, passing) = (account.reservation(), |error: Error| Error::unavailable(error.message));
+        room.grow(size.min(self.context.serve.loader.engine.total_memory() / 2)).await.map_err(passing)?;
+        Ok((account.unless_evicted(read).await.map_err(passing)??, room))
+    }
+
+    /// Who may run a module's code again without its bytes: this Handler, from that source, under these keys.
+    fn receipt_holder(&self, recipe: &Recipe) -> String {
+        let keys: String = self.trust.keys().map(PublicKey::pem).collect();
+        format!("{}\0{}\0{keys}", self.uid, recipe.module)
+    }
+
+    /// The last good module from compiled code, for when its source is down or has been overwritten.
+    async fn revive(&self, last: &LastGood) -> Option<Good> {
+        let (serve, recipe) = (&self.context.serve, last.recipe.clone());
+        if let Origin::Registry(spec) = recipe.origin().ok()? {
+            serve.registries.admit(&spec.image).ok()?;
+        }
+        let (sandbox, holder) = (serve.loader.engine.sandbox(), self.receipt_holder(&recipe));
+        let loaded = serve.loader.compiler.load_by_receipt(sandbox, &holder, &last.digest).await?;
+        let program = self.describe(loaded, &recipe).await.ok()?;
+        Some(Good { recipe, program, image: last.image.clone(), signers: Vec::new(), trust: self.trust.clone() })
+    }
+
+    async fn build(&self, wasm: Vec<u8>, mut room: Reservation, goal: Goal<'_>) -> Result<Good> {
+        room.shrink_to(wasm.len());
         if goal.exactly.is_some_and(|last| crate::fetch::digest(&wasm) != last.digest) {
             return Err(Error::invalid("its source now holds another module"));
         }
-        let loaded = self.context.serve.loader.compile(&self.tenant(), wasm).await?;
+        let loader = &self.context.serve.loader;
+        let loaded = loader.compile(&self.tenant(), wasm, Some(room)).await?;
         let (program, recipe) = (self.describe(loaded, goal.recipe).await?, goal.recipe.clone());
+        loader.compiler.keep_receipt(&self.receipt_holder(&recipe), &program.digest).await;
         Ok(Good { recipe, program, image: None, signers: Vec::new(), trust: self.trust.clone() })
     }
 

@@ -6,6 +6,7 @@
 mod account;
 mod duty;
 mod grants;
+mod leftovers;
 mod load;
 mod pacing;
 mod report;
@@ -21,10 +22,11 @@ use trimtab_core::access::Scope;
 use trimtab_core::text::is_dns_name;
 use trimtab_core::{Error, Name, Object, Result, json, reason};
 
+use super::last_good::{Good, last_good};
 use super::overlaps::Claim;
 use super::serve::Context;
 use super::spec::INVALID_SPEC;
-use super::status::{Good, Readiness, generation, last_good};
+use super::status::{Readiness, generation, is_ready};
 use super::{HandlerSpec, Recipe};
 use crate::cluster::watch::pause_after;
 use crate::cluster::{Account, next_poll};
@@ -33,9 +35,12 @@ use crate::fetch::Trust;
 use crate::fetch::reason::{REGISTRY_RATE_LIMITED, REGISTRY_TIMEOUT, REGISTRY_UNAVAILABLE};
 use load::{Attempt, Load};
 use pacing::Pacing;
+pub use report::first_standing;
 
 /// A load that ends sooner never shows as `Loading`.
 const LOADING_GRACE: Duration = Duration::from_secs(1);
+/// The same after a restart or a change of leader, if the Handler was Ready.
+const TAKEOVER_GRACE: Duration = Duration::from_secs(3);
 
 fn is_outage(error: &Error) -> bool {
     [reason::UNAVAILABLE, REGISTRY_UNAVAILABLE, REGISTRY_TIMEOUT, REGISTRY_RATE_LIMITED].iter().any(|it| error.is(it))
@@ -46,6 +51,8 @@ pub struct Wanted {
     pub object: Arc<Object>,
     /// False past its tenant's ceiling.
     pub admitted: bool,
+    /// The Handler has been deleted, and not only left to another host.
+    pub is_deleted: bool,
 }
 
 pub struct Keeper {
@@ -61,6 +68,7 @@ pub struct Keeper {
     /// A standby's module that is no longer the leader's. Its webhooks answer until the new one has loaded.
     outdated: Option<Arc<Program>>,
     injection: webhooks::Injection,
+    leftovers: leftovers::Leftovers,
     pacing: Pacing,
     lacks: watch::Sender<grants::Lacks>,
     reviewing: Option<AbortOnDropHandle<()>>,
@@ -80,21 +88,34 @@ pub struct Keeper {
 }
 
 impl Keeper {
+    /// Ends as soon as the sender of `updates` is dropped, whatever it is waiting for.
     pub async fn run(context: Arc<Context>, mut updates: watch::Receiver<Wanted>, listing: Listing) {
-        let wanted = updates.borrow_and_update().clone();
-        let (name, now) = (wanted.object.name().clone(), Instant::now());
+        let mut keeper = Self::new(context, updates.borrow_and_update().clone());
+        let mut last = updates.clone();
+        tokio::select! {
+            biased;
+            _ = last.wait_for(|_| false) => {}
+            () = keeper.keep(updates, &listing) => {}
+        }
+        if last.borrow().is_deleted && keeper.duty.is_some() {
+            keeper.deployment.record_deletion();
+        }
+        keeper.context.overlaps.set(&keeper.name, None, &keeper.rivals_changed);
+        tracing::info!(handler = keeper.name.to_string(), "handler removed");
+    }
 
-        let (lacks, mut lacks_changed) = watch::channel(None);
-        let (deployment, mut tenures) =
-            (duty::deploy(&context.serve.loader.engine, &name, None), context.serve.leadership.over(&name));
-        let mut keeper = Self {
+    fn new(context: Arc<Context>, wanted: Wanted) -> Self {
+        let (name, now) = (wanted.object.name().clone(), Instant::now());
+        let deployment = duty::deploy(&context.serve.loader.engine, &name, None);
+        Self {
             access: Err(Error::unavailable("not checked yet")),
             recipe: Recipe::default(),
             good: None,
             outdated: None,
             injection: webhooks::Injection::default(),
+            leftovers: leftovers::Leftovers::default(),
             pacing: Pacing::default(),
-            lacks,
+            lacks: watch::Sender::default(),
             reviewing: None,
             recheck_problem: None,
             attempt: None,
@@ -112,51 +133,59 @@ impl Keeper {
             wanted,
             deployment,
             duty: None,
-        };
-        let mut injected = keeper.injection.problem.subscribe();
+        }
+    }
+
+    async fn keep(&mut self, mut updates: watch::Receiver<Wanted>, listing: &Listing) {
+        let mut tenures = self.context.serve.leadership.over(&self.name);
+        let (mut lacks_changed, mut injected) = (self.lacks.subscribe(), self.injection.problem.subscribe());
+        let (mut leftovers_changed, mut webhook_failures) = (self.leftovers.findings.subscribe(), listing.failures());
         loop {
             let tenure = tenures.borrow_and_update().clone();
-            keeper.follow(tenure).await;
-            if keeper.is_resting() {
-                (keeper.good, keeper.attempt, keeper.loading, keeper.pacing) = Default::default();
-                keeper.next_check = Instant::now() + keeper.context.serve.loader.engine.poll_interval();
-            } else if keeper.next_check <= Instant::now() {
-                keeper.check().await;
+            self.follow(tenure).await;
+            if self.is_resting() {
+                (self.good, self.attempt, self.loading, self.pacing) = Default::default();
+                self.next_check = Instant::now() + self.context.serve.loader.engine.poll_interval();
+            } else if self.next_check <= Instant::now() {
+                self.check().await;
             }
-            let mut health = keeper.deployment.changes();
-            if keeper.duty.is_some() {
-                keeper.converge();
+            let mut health = self.deployment.changes();
+            if self.duty.is_some() {
+                self.converge();
             }
-            keeper.inject();
-            let grace = keeper.changed_at + LOADING_GRACE;
+            self.inject();
+            self.follow_leftovers();
+            let was_ready = is_ready(&self.wanted.object, "True");
+            let grace = self.changed_at + if was_ready { TAKEOVER_GRACE } else { LOADING_GRACE };
             let in_grace = Instant::now() < grace;
-            let standing = keeper.standing();
-            let report = keeper.report(&standing);
+            let standing = self.standing();
+            let report = self.report(&standing);
             listing.set(standing);
+            let is_news = !(in_grace && matches!(report.readiness, Readiness::Loading));
             if let Some(duty) =
-                keeper.duty.as_ref().filter(|_| !(in_grace && matches!(report.readiness, Readiness::Loading)))
+                self.duty.as_ref().filter(|_| is_news && !self.context.serve.loader.engine.is_stopping())
             {
-                duty.publish(&keeper.wanted.object, report);
+                duty.publish(&self.wanted.object, report);
             }
             tokio::select! {
                 update = updates.changed() => match update {
                     Ok(()) => {
-                        keeper.update(updates.borrow_and_update().clone());
-                        listing.set(keeper.standing());
+                        self.update(updates.borrow_and_update().clone());
+                        listing.set(self.standing());
                     }
-                    Err(_) => break,
+                    Err(_) => return,
                 },
-                attempt = async { keeper.loading.as_mut()?.await.ok() }, if keeper.loading.is_some() => keeper.loaded(attempt),
+                attempt = async { self.loading.as_mut()?.await.ok() }, if self.loading.is_some() => self.loaded(attempt),
                 _ = tenures.changed() => {}
                 _ = health.changed() => {}
                 _ = lacks_changed.changed() => {}
                 _ = injected.changed() => {}
-                () = keeper.rivals_changed.notified() => {}
-                () = tokio::time::sleep_until(if in_grace { grace.min(keeper.next_check) } else { keeper.next_check }) => {}
+                _ = leftovers_changed.changed() => {}
+                Ok(()) = webhook_failures.changed() => self.record_webhook_failure(webhook_failures.borrow().clone()),
+                () = self.rivals_changed.notified() => {}
+                () = tokio::time::sleep_until(if in_grace { grace.min(self.next_check) } else { self.next_check }) => {}
             }
         }
-        keeper.context.overlaps.set(&keeper.name, None, &keeper.rivals_changed);
-        tracing::info!(handler = keeper.name.to_string(), "handler removed");
     }
 
     fn update(&mut self, wanted: Wanted) {
@@ -255,6 +284,7 @@ impl Keeper {
             Ok(access) if self.loading.is_none() => {
                 let load = Load {
                     context: self.context.clone(),
+                    uid: self.wanted.object.uid().into(),
                     access: access.clone(),
                     recipe: self.recipe.clone(),
                     known: self.attempt.as_ref().and_then(|attempt| attempt.stamp.clone()),

@@ -3,23 +3,32 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde_json::{Value, json};
 use tokio::sync::watch;
+use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
-use trimtab_core::{Error, reason};
+use trimtab_core::access::PatchType;
+use trimtab_core::{Error, json, reason};
 
 use super::Keeper;
+use crate::cluster::timestamp;
 use crate::cluster::watch::pause_after;
 use crate::engine::Program;
+use crate::supervisor::status::{is_recent, status_patch};
 use crate::webhooks::inject;
 
 /// The configurations and their RBAC are applied together with the Handler, and may come a moment after it.
 const QUIET_FAILURES: u32 = 6;
+/// A webhook's failure shows for so many polls after it was last met.
+const POLLS_SHOWN: u32 = 4;
 
 #[derive(Default)]
 pub struct Injection {
     pub is_wanted: bool,
     pub problem: watch::Sender<Option<Error>>,
     task: Option<(Arc<Program>, AbortOnDropHandle<()>)>,
+    /// When this replica last wrote a webhook's failure into the status.
+    failure_recorded: Option<Instant>,
 }
 
 impl Keeper {
@@ -56,6 +65,24 @@ impl Keeper {
             }
         });
         injection.task = Some((program.clone(), AbortOnDropHandle::new(task)));
+    }
+
+    /// Any replica may meet a failure, so it goes through the status to the one that writes the conditions.
+    pub(super) fn record_webhook_failure(&mut self, failure: Option<Error>) {
+        let engine = &self.context.serve.loader.engine;
+        let is_due = self.injection.failure_recorded.is_none_or(|last| last.elapsed() >= engine.poll_interval());
+        let Some(Error { reason, message, .. }) = failure.filter(|_| is_due) else { return };
+        self.injection.failure_recorded = Some(Instant::now());
+        let patch = json!({"status": {"webhookFailure": {"reason": reason, "message": message, "time": timestamp()}}});
+        let (api, request) = (engine.api().clone(), status_patch(&self.wanted.object, PatchType::Merge, patch));
+        tokio::spawn(async move { api.send(&request).await });
+    }
+
+    pub(super) fn webhook_failure(&self) -> Option<Error> {
+        let failure: Value = json::parse(json::member(self.wanted.object.status(), "webhookFailure")?).ok()?;
+        let shown_for = self.context.serve.loader.engine.poll_interval() * POLLS_SHOWN;
+        let error = Error::new(failure["reason"].as_str()?, failure["message"].as_str()?);
+        is_recent(&failure["time"], shown_for).then_some(error)
     }
 
     pub(super) fn webhook_problem(&self) -> Option<Error> {

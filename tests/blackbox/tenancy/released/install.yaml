@@ -1,0 +1,536 @@
+# What `trimtab install` of release 279406f printed. Never change it.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: handlers.trimtab.dev
+  labels:
+    app.kubernetes.io/part-of: trimtab
+spec:
+  group: trimtab.dev
+  scope: Namespaced
+  names: {kind: Handler, listKind: HandlerList, plural: handlers, singular: handler}
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - {name: Module, type: string, jsonPath: .status.module.name}
+        - {name: Version, type: string, jsonPath: .status.module.version}
+        - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
+        - {name: Reason, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].reason'}
+        - {name: Degraded, type: string, jsonPath: '.status.conditions[?(@.type=="Degraded")].status'}
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+        - {name: Digest, type: string, priority: 1, jsonPath: .status.digest}
+        - {name: Message, type: string, priority: 1, jsonPath: '.status.conditions[?(@.type=="Ready")].message'}
+      schema:
+        openAPIV3Schema:
+          description: One installation of a trimtab module, with an identity, a scope and limits.
+          type: object
+          required: [spec]
+          properties:
+            apiVersion: {type: string}
+            kind: {type: string}
+            metadata: {type: object}
+            spec:
+              type: object
+              required: [module, serviceAccountName]
+              properties:
+                module:
+                  description: Where the module comes from. A file or a ConfigMap may hold it gzipped.
+                  type: object
+                  x-kubernetes-validations:
+                    - rule: "[has(self.image), has(self.configMap), has(self.file)].exists_one(given, given)"
+                      message: set exactly one of image, configMap and file
+                    - rule: has(self.image) || !has(self.pullSecret) && !has(self.recheck)
+                      message: pullSecret and recheck go with image
+                    - rule: "!has(self.recheck) || !has(self.image) || !self.image.contains('@')"
+                      message: recheck follows a tag, so image must have no digest
+                  properties:
+                    image:
+                      description: A Wasm artifact in an OCI registry, by tag or digest. A tag stays on the digest that it first loaded with.
+                      type: string
+                      maxLength: 512
+                      x-kubernetes-validations:
+                        - rule: self.matches('^(oci://)?[A-Za-z0-9][A-Za-z0-9._:-]*(/[a-z0-9][a-z0-9._-]*)*(:[A-Za-z0-9_][A-Za-z0-9._-]*)?(@sha256:[0-9a-f]{64})?$')
+                          message: must be an image, such as registry.example.com/team/myapp:1.0
+                    pullSecret:
+                      description: A Secret of type kubernetes.io/dockerconfigjson in the Handler's namespace, read as its ServiceAccount.
+                      type: string
+                      maxLength: 253
+                      pattern: '^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$'
+                    recheck:
+                      description: How often the image's tag is resolved again. By default never.
+                      type: string
+                      maxLength: 32
+                      x-kubernetes-validations:
+                        - rule: self.matches('^([0-9]+([.][0-9]+)?(h|m|s|ms))+$') && duration(self) >= duration('1s')
+                          message: must be a duration of at least 1s, such as 10m
+                    file:
+                      description: A bare file name under the host's --module-dir.
+                      type: string
+                      maxLength: 255
+                      x-kubernetes-validations:
+                        - rule: self.matches('^[A-Za-z0-9_][A-Za-z0-9._+@-]*$')
+                          message: must be a bare file name, such as myapp.wasm
+                    configMap:
+                      description: A ConfigMap in the Handler's namespace, read as its ServiceAccount.
+                      type: object
+                      required: [name]
+                      properties:
+                        name: {type: string, maxLength: 253, pattern: '^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$'}
+                        key: {type: string, maxLength: 253, minLength: 1, default: module.wasm}
+                signature:
+                  description: Requires a cosign signature, which only an image can have. It holds for the last good module too.
+                  type: object
+                  required: [publicKeys]
+                  properties:
+                    publicKeys:
+                      description: PEM public keys, of which one must have signed the image's digest.
+                      type: array
+                      minItems: 1
+                      maxItems: 16
+                      x-kubernetes-list-type: atomic
+                      items: {type: string, maxLength: 8192}
+                serviceAccountName:
+                  description: The account, in the Handler's namespace, as which every request for the module is made.
+                  type: string
+                  maxLength: 253
+                  pattern: '^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$'
+                namespaces:
+                  description: Where the module may work. By default the Handler's own namespace; ["*"] is the whole cluster.
+                  type: array
+                  maxItems: 256
+                  x-kubernetes-list-type: set
+                  x-kubernetes-validations:
+                    - rule: size(self) == 1 || !('*' in self)
+                      message: '"*" is the whole cluster, and must stand alone'
+                  items: {type: string, maxLength: 63, pattern: '^(\*|[a-z0-9]([a-z0-9-]*[a-z0-9])?)$'}
+                config:
+                  description: Any JSON, passed to the module when it describes itself and at every run.
+                  x-kubernetes-preserve-unknown-fields: true
+                egress:
+                  description: Where the module may send HTTP requests, if it declares them and the host allows them too.
+                  type: array
+                  maxItems: 64
+                  x-kubernetes-list-type: atomic
+                  items:
+                    type: object
+                    required: [host]
+                    properties:
+                      host:
+                        description: A lower-case name, an address, *.example.com or *.
+                        type: string
+                        maxLength: 253
+                        pattern: '^(\*|(\*\.)?[a-z0-9]([a-z0-9.-]*[a-z0-9])?|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*)$'
+                      port: {type: integer, minimum: 1, maximum: 65535, default: 443}
+                caBundle:
+                  description: PEM certificates that the module's HTTPS requests trust, beside the system's.
+                  type: object
+                  required: [configMap]
+                  properties:
+                    configMap:
+                      description: A ConfigMap in the Handler's namespace, read as its ServiceAccount.
+                      type: object
+                      required: [name]
+                      properties:
+                        name: {type: string, maxLength: 253, pattern: '^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$'}
+                        key: {type: string, maxLength: 253, minLength: 1, default: ca.crt}
+                limits:
+                  description: Limits within the host's ceilings.
+                  type: object
+                  properties:
+                    memory:
+                      description: The memory of one run. By default 128Mi.
+                      x-kubernetes-int-or-string: true
+                      x-kubernetes-validations:
+                        - rule: "type(self) == int ? self > 0 : self.matches('^[0-9]*[.]?[0-9]+(Ki|Mi|Gi|k|M|G)?$')"
+                          message: must be a size, such as 128Mi
+                    cpuTime:
+                      description: The CPU time of one run. By default 2s.
+                      type: string
+                      maxLength: 32
+                      x-kubernetes-validations:
+                        - rule: self.matches('^([0-9]+([.][0-9]+)?(h|m|s|ms))+$') && duration(self) > duration('0s')
+                          message: must be a positive duration, such as 200ms or 2s
+                    timeout:
+                      description: The wall time of one run. By default 60s.
+                      type: string
+                      maxLength: 32
+                      x-kubernetes-validations:
+                        - rule: self.matches('^([0-9]+([.][0-9]+)?(h|m|s|ms))+$') && duration(self) > duration('0s')
+                          message: must be a positive duration, such as 60s
+                    apiRate:
+                      description: Requests a second, to the API server and by egress. By default 100.
+                      type: integer
+                      minimum: 1
+                      maximum: 1000000
+                controllers:
+                  description: Overrides of what the module's descriptor says, by the controller's name.
+                  type: object
+                  maxProperties: 64
+                  additionalProperties:
+                    type: object
+                    properties:
+                      workers: {description: Runs at once., type: integer, minimum: 1, maximum: 1000000}
+                      resync:
+                        description: How often every object is reconciled though nothing has changed.
+                        type: string
+                        maxLength: 32
+                        x-kubernetes-validations:
+                          - rule: self.matches('^([0-9]+([.][0-9]+)?(h|m|s|ms))+$') && duration(self) >= duration('1s')
+                            message: must be a duration of at least 1s, such as 10h
+                      labels: {description: A label selector that replaces the module's own., type: string, maxLength: 4096}
+                webhooks:
+                  type: object
+                  properties:
+                    injectCA:
+                      description: The host keeps caBundle current in this Handler's webhook configurations and CRDs. It needs the right to patch them.
+                      type: boolean
+                record:
+                  description: Keeps recordings of runs in the host's memory, for trimtab replay. They hold the objects that the runs read.
+                  type: object
+                  required: [runs]
+                  properties:
+                    runs: {description: Which runs are kept., type: string, enum: [Failures, All]}
+                    secrets: {description: "Keep the data of Secrets, and tokens.", type: boolean}
+                    http: {description: "Keep the headers, queries and bodies of HTTP.", type: boolean}
+                suspend:
+                  description: Stops the handler's runs, reads and webhooks. Nothing is deleted.
+                  type: boolean
+            status:
+              type: object
+              # So that GitOps tools wait for the host before they call a new Handler healthy.
+              default: {observedGeneration: -1}
+              properties:
+                observedGeneration: {type: integer, format: int64}
+                digest: {description: The SHA-256 of the last module that loaded., type: string}
+                image: {description: "The image of that module, if it has one, with its manifest's digest.", type: string}
+                module:
+                  description: The last module that loaded, by its own account.
+                  type: object
+                  properties:
+                    name: {type: string}
+                    version: {type: string}
+                webhooks: {description: "That module has webhooks, so every replica loads it.", type: boolean}
+                lastGood:
+                  description: The source, config and limits that last loaded. After a restart they run if the spec's do not.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                conditions:
+                  description: Ready says whether the spec is running. Degraded says what is refused while it runs. Granted says what the module asks for and lacks.
+                  type: array
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys: [type]
+                  items:
+                    type: object
+                    required: [type, status, reason, message, lastTransitionTime]
+                    properties:
+                      type: {type: string, maxLength: 316}
+                      status: {type: string, enum: ["True", "False", "Unknown"]}
+                      reason: {type: string, maxLength: 1024}
+                      message: {type: string, maxLength: 32768}
+                      lastTransitionTime: {type: string, format: date-time}
+                      observedGeneration: {type: integer, format: int64}
+---
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: trimtab-system
+  labels:
+    app.kubernetes.io/part-of: trimtab
+    pod-security.kubernetes.io/enforce: restricted
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: trimtab
+  labels:
+    app.kubernetes.io/name: trimtab
+    app.kubernetes.io/part-of: trimtab
+  namespace: trimtab-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: trimtab-host:trimtab-system
+  labels:
+    app.kubernetes.io/name: trimtab
+    app.kubernetes.io/part-of: trimtab
+rules:
+- apiGroups:
+  - trimtab.dev
+  resources:
+  - handlers
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - trimtab.dev
+  resources:
+  - handlers/status
+  verbs:
+  - patch
+- apiGroups:
+  - events.k8s.io
+  resources:
+  - events
+  verbs:
+  - create
+  - patch
+- apiGroups:
+  - authentication.k8s.io
+  resources:
+  - tokenreviews
+  verbs:
+  - create
+- apiGroups:
+  - authorization.k8s.io
+  resources:
+  - subjectaccessreviews
+  verbs:
+  - create
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: trimtab-host:trimtab-system
+  labels:
+    app.kubernetes.io/name: trimtab
+    app.kubernetes.io/part-of: trimtab
+roleRef:
+  kind: ClusterRole
+  name: trimtab-host:trimtab-system
+  apiGroup: rbac.authorization.k8s.io
+subjects:
+- kind: ServiceAccount
+  name: trimtab
+  namespace: trimtab-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: trimtab-host
+  labels:
+    app.kubernetes.io/name: trimtab
+    app.kubernetes.io/part-of: trimtab
+  namespace: trimtab-system
+rules:
+- apiGroups:
+  - coordination.k8s.io
+  resources:
+  - leases
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - update
+  - delete
+- apiGroups:
+  - ""
+  resourceNames:
+  - trimtab-webhook-tls
+  resources:
+  - secrets
+  verbs:
+  - get
+  - update
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: trimtab-host
+  labels:
+    app.kubernetes.io/name: trimtab
+    app.kubernetes.io/part-of: trimtab
+  namespace: trimtab-system
+roleRef:
+  kind: Role
+  name: trimtab-host
+  apiGroup: rbac.authorization.k8s.io
+subjects:
+- kind: ServiceAccount
+  name: trimtab
+  namespace: trimtab-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: trimtab-metrics-reader:trimtab-system
+  labels:
+    app.kubernetes.io/name: trimtab
+    app.kubernetes.io/part-of: trimtab
+rules:
+- nonResourceURLs:
+  - /metrics
+  verbs:
+  - get
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: trimtab-webhook-tls
+  labels:
+    app.kubernetes.io/name: trimtab
+    app.kubernetes.io/part-of: trimtab
+  namespace: trimtab-system
+type: Opaque
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: trimtab-metrics
+  labels:
+    app.kubernetes.io/name: trimtab
+    app.kubernetes.io/part-of: trimtab
+  namespace: trimtab-system
+spec:
+  ports:
+  - name: metrics
+    port: 8080
+    targetPort: metrics
+  selector:
+    app.kubernetes.io/name: trimtab
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: trimtab-webhooks
+  labels:
+    app.kubernetes.io/name: trimtab
+    app.kubernetes.io/part-of: trimtab
+  namespace: trimtab-system
+spec:
+  ports:
+  - name: webhooks
+    port: 443
+    targetPort: webhooks
+  selector:
+    app.kubernetes.io/name: trimtab
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: trimtab-console
+  labels:
+    app.kubernetes.io/name: trimtab
+    app.kubernetes.io/part-of: trimtab
+  namespace: trimtab-system
+spec:
+  ports:
+  - name: console
+    port: 8082
+    targetPort: console
+  selector:
+    app.kubernetes.io/name: trimtab
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: trimtab
+  labels:
+    app.kubernetes.io/name: trimtab
+    app.kubernetes.io/part-of: trimtab
+  namespace: trimtab-system
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: trimtab
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: trimtab
+    spec:
+      containers:
+      - name: trimtab
+        args:
+        - serve
+        - --leader-elect
+        - --log-format=json
+        - --metrics-bind-address=:8080
+        - --health-probe-bind-address=:8081
+        - --cache-dir=/var/cache/trimtab
+        - --module-dir=/modules
+        - --metrics-secure
+        - --webhook-bind-address=:9443
+        - --webhook-cert-secret=trimtab-webhook-tls
+        - --console-bind-address=:8082
+        - --console-advertise-host=$(POD_IP)
+        env:
+        - name: POD_IP
+          valueFrom:
+            fieldRef:
+              fieldPath: status.podIP
+        image: localhost/trimtab:0.1.0
+        livenessProbe:
+          httpGet:
+            path: /healthz
+            port: health
+          timeoutSeconds: 5
+        ports:
+        - name: metrics
+          containerPort: 8080
+        - name: health
+          containerPort: 8081
+        - name: console
+          containerPort: 8082
+        - name: webhooks
+          containerPort: 9443
+        readinessProbe:
+          httpGet:
+            path: /readyz
+            port: health
+          timeoutSeconds: 5
+        resources:
+          requests:
+            cpu: 100m
+            memory: 256Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
+        volumeMounts:
+        - name: cache
+          mountPath: /var/cache/trimtab
+      enableServiceLinks: false
+      nodeSelector:
+        kubernetes.io/os: linux
+      securityContext:
+        fsGroup: 65532
+        runAsGroup: 65532
+        runAsNonRoot: true
+        runAsUser: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      serviceAccountName: trimtab
+      terminationGracePeriodSeconds: 40
+      topologySpreadConstraints:
+      - labelSelector:
+          matchLabels:
+            app.kubernetes.io/name: trimtab
+        maxSkew: 1
+        topologyKey: kubernetes.io/hostname
+        whenUnsatisfiable: ScheduleAnyway
+      volumes:
+      - name: cache
+        emptyDir: {}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: trimtab
+  labels:
+    app.kubernetes.io/name: trimtab
+    app.kubernetes.io/part-of: trimtab
+  namespace: trimtab-system
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: trimtab
+  unhealthyPodEvictionPolicy: AlwaysAllow
