@@ -14,10 +14,10 @@ use trimtab_sandbox::Limits;
 
 use super::flags::network;
 use super::totals::TotalFlags;
-use crate::cluster::Api;
-use crate::engine::{Engine, Mode, Settings};
-use crate::fetch::{CompileLimits, Compiler};
-use crate::supervisor::{Ceilings, Loader, run_time};
+use trimtab_cluster::Api;
+use trimtab_engine::{Engine, Mode, Settings};
+use trimtab_fetch::{CompileLimits, Compiler};
+use trimtab_supervisor::{Ceilings, Loader, run_time};
 
 const DEFAULT_MAX_MEMORY: usize = 1 << 30;
 

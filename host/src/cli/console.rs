@@ -11,9 +11,9 @@ use tokio::net::TcpListener;
 
 use super::endpoints::listen;
 use crate::console::{CodeExchange, Console, Guard, Identity, Peers, desk};
-use crate::engine::Engine;
-use crate::server::{self, Certificate};
-use crate::supervisor::{Directory, Loader};
+use trimtab_engine::Engine;
+use trimtab_net::server::{self, Certificate};
+use trimtab_supervisor::{Directory, Loader};
 
 const FLAG: &str = "--console-bind-address";
 
@@ -53,7 +53,7 @@ impl DeskFlags {
                 "under run and dev the console has no TLS, so {FLAG} must be a loopback address, such as 127.0.0.1:8082"
             );
         }
-        let token = crate::tls::random_secret()?;
+        let token = trimtab_net::tls::random_secret()?;
         let url = desk::address(&format!("http://{address}"), &token);
         server::serve("the console", listener, None, Console::service(engine.clone(), Guard::Desk(token), None, None))?;
         let notice = desk::announce(cache_dir, &url).inspect_err(|error| {
@@ -99,7 +99,7 @@ impl ConsoleFlags {
             None => Certificate::self_signed()?,
         })?;
         let bound = listener.local_addr()?;
-        let own = || if bound.ip().is_unspecified() { crate::cluster::hostname() } else { bound.ip().to_string() };
+        let own = || if bound.ip().is_unspecified() { trimtab_cluster::hostname() } else { bound.ip().to_string() };
         let host = self.console_advertise_host.clone().unwrap_or_else(own);
         let address = match host.parse::<IpAddr>() {
             Ok(ip) => SocketAddr::new(ip, bound.port()).to_string(),

@@ -14,10 +14,10 @@ use super::flags::{ModuleFlags, RecordFlags, ScopeFlags};
 use super::host::{HostFlags, Purpose, Signals};
 use super::print;
 use super::run::load_all;
-use crate::cluster::connect;
 use crate::dev::{Installer, Session, Source};
-use crate::engine::token_hash;
-use crate::supervisor::{Local, LocalModule};
+use trimtab_cluster::connect;
+use trimtab_engine::token_hash;
+use trimtab_supervisor::{Local, LocalModule};
 
 #[derive(clap::Args)]
 pub struct Dev {
@@ -102,7 +102,7 @@ impl Dev {
         let connection = connect(Some(kubeconfig), self.context.as_deref()).await?;
         let host = self.host.start(&connection, Purpose::Dev { is_local: plane.is_some() }, cache_dir).await?;
         let console = self.console.serve(&host.loader.engine, 8082, cache_dir).await?;
-        let token = token::from_secret(&hex::decode(crate::tls::random_secret()?)?);
+        let token = token::from_secret(&hex::decode(trimtab_net::tls::random_secret()?)?);
         let token_hash = Some(token_hash(&token));
         let installer = (plane.is_some() || self.install).then(|| Installer {
             engine: host.loader.engine.clone(),

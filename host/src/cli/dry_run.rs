@@ -13,9 +13,9 @@ use trimtab_core::{Name, Object, Resource};
 use super::once::Results;
 use super::print;
 use super::run::load_all;
-use crate::engine::{Mode, Observer};
-use crate::supervisor::Local;
 use crate::yaml;
+use trimtab_engine::{Mode, Observer};
+use trimtab_supervisor::Local;
 
 /// An object as it is, and as it would be. Null stands for absent.
 struct Preview {

@@ -9,9 +9,9 @@ use http::StatusCode;
 use serde_json::json;
 use tokio::net::TcpListener;
 
-use crate::cluster::callers::{Callers, Rejection};
-use crate::engine::Engine;
-use crate::server::{self, Certificate, Request, Response};
+use trimtab_cluster::callers::{Callers, Rejection};
+use trimtab_engine::Engine;
+use trimtab_net::server::{self, Certificate, Request, Response};
 
 #[derive(Args)]
 #[command(next_help_heading = "Host")]

@@ -8,10 +8,10 @@ use clap::Args;
 use serde_json::Value;
 use trimtab_core::access::{Network, Scope};
 
-use crate::cluster::{self, Connection};
-use crate::recording::{Policy, Runs};
-use crate::supervisor::{HandlerSpec, Loader, Local};
 use crate::yaml;
+use trimtab_cluster::{self as cluster, Connection};
+use trimtab_recording::{Policy, Runs};
+use trimtab_supervisor::{HandlerSpec, Loader, Local};
 
 #[derive(Args)]
 pub struct ClusterFlags {

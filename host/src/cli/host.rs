@@ -18,10 +18,10 @@ use trimtab_core::units::{duration, show_duration};
 use super::bounds::Bounds;
 use super::endpoints::EndpointFlags;
 use super::webhooks::{WebhookFlags, WebhookServer};
-use crate::cluster::Connection;
-use crate::cluster::lease::{Fence, Timing};
-use crate::engine::Mode;
-use crate::supervisor::{Contest, Election, Loader};
+use trimtab_cluster::Connection;
+use trimtab_cluster::lease::{Fence, Timing};
+use trimtab_engine::Mode;
+use trimtab_supervisor::{Contest, Election, Loader};
 
 #[derive(Args)]
 #[command(next_help_heading = "Host")]
@@ -130,7 +130,11 @@ impl HostFlags {
             purpose == Purpose::Serve,
         )?;
         let ready = Arc::new(AtomicBool::new(false));
-        self.otlp_endpoint.as_deref().filter(|url| !url.is_empty()).map(crate::telemetry::traces::start).transpose()?;
+        self.otlp_endpoint
+            .as_deref()
+            .filter(|url| !url.is_empty())
+            .map(trimtab_telemetry::traces::start)
+            .transpose()?;
         let webhooks =
             self.webhooks.serve(&loader.engine, connection, purpose == Purpose::Dev { is_local: true }).await?;
         let (is_listed, server) = (ready.clone(), webhooks.clone());

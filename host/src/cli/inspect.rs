@@ -13,10 +13,10 @@ use super::bounds::Bounds;
 use super::flags::ModuleFlags;
 use super::print;
 use super::registry::PullFlags;
-use crate::cluster::offline::Offline;
-use crate::engine::Mode;
 use crate::manifests::{Surplus, risks, webhook_lines};
-use crate::supervisor::{Local, LocalModule};
+use trimtab_cluster::offline::Offline;
+use trimtab_engine::Mode;
+use trimtab_supervisor::{Local, LocalModule};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Output {

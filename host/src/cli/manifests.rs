@@ -10,11 +10,12 @@ use super::flags::ScopeFlags;
 use super::inspect::ModuleArgument;
 use super::print;
 use super::wiring::{WiringFlags, check_wiring};
-use crate::cluster::Account;
-use crate::fetch::{Image, Registries};
 use crate::manifests::{self, Delivery, HOST_NAMESPACE, Installation, Module};
-use crate::supervisor::LocalModule;
-use crate::{fetch, yaml};
+use crate::yaml;
+use trimtab_cluster::Account;
+use trimtab_fetch as fetch;
+use trimtab_fetch::{Image, Registries};
+use trimtab_supervisor::LocalModule;
 
 pub fn label(text: &str) -> Result<String, &'static str> {
     if is_dns_label(text) { Ok(text.into()) } else { Err("use at most 63 lower-case letters, digits and '-'") }

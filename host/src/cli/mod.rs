@@ -35,7 +35,7 @@ use tracing::level_filters::LevelFilter;
 use trimtab_core::text::one_line;
 use trimtab_project::{Language, NewProject, Project};
 
-use crate::telemetry::logs;
+use trimtab_telemetry::logs;
 
 /// Runs Kubernetes controllers as sandboxed WebAssembly components.
 #[derive(Parser)]
@@ -101,7 +101,7 @@ enum Command {
     Release(release::Release),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
-    #[command(name = crate::fetch::COMPILE_COMMAND, hide = true)]
+    #[command(name = trimtab_fetch::COMPILE_COMMAND, hide = true)]
     Compile { memory: u64 },
 }
 
@@ -132,7 +132,7 @@ fn execute(command: Command, cache_dir: &Path) -> Result<()> {
             ))
         }
         Command::Build { path } => print(&format!("{}\n", Project::open(&path)?.build()?.display())),
-        Command::Compile { memory } => crate::fetch::compile_here(memory),
+        Command::Compile { memory } => trimtab_fetch::compile_here(memory),
         Command::Completions { shell } => help::completions(shell),
         Command::Push(push) => block_on(push.execute()),
         Command::Install(install) => install.execute(),
@@ -156,7 +156,7 @@ fn block_on(command: impl Future<Output = Result<()>>) -> Result<()> {
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(threads).thread_name("io").enable_all().build()?;
     let result = runtime.block_on(command);
-    crate::telemetry::traces::flush();
+    trimtab_telemetry::traces::flush();
     // Neither a build under way nor a guest is waited for, and guests' tasks may still use it.
     std::mem::forget(runtime);
     result

@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use parking_lot::Mutex;
 use trimtab_core::Name;
 
-use crate::engine::{Deployment, Engine, Health, Observer};
+use trimtab_engine::{Deployment, Engine, Health, Observer};
 
 /// Whether each key's last run succeeded.
 #[derive(Default)]

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 
 use super::print;
 use super::registry::ConnectionFlags;
-use crate::fetch::{Image, read_file};
+use trimtab_fetch::{Image, read_file};
 
 fn annotation(text: &str) -> Result<(String, String), &'static str> {
     let pair = text.split_once('=').filter(|(key, _)| !key.is_empty());

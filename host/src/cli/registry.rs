@@ -12,7 +12,7 @@ use trimtab_core::access::{Endpoint, Network};
 use trimtab_core::units::duration;
 
 use super::flags::network;
-use crate::fetch::{Caller, Prefix, PublicKey, Registries, Trust};
+use trimtab_fetch::{Caller, Prefix, PublicKey, Registries, Trust};
 
 const HEADING: &str = "Registries";
 

@@ -9,8 +9,8 @@ use trimtab_core::{Name, Object, Resource};
 
 use super::flags::{ClusterFlags, ScopeFlags};
 use super::print;
-use crate::cluster::{Api, Discovery, finalizers};
-use crate::supervisor::{FinalizerUse, handlers};
+use trimtab_cluster::{Api, Discovery, finalizers};
+use trimtab_supervisor::{FinalizerUse, handlers};
 
 #[derive(clap::Args)]
 pub struct Release {

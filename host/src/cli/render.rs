@@ -12,10 +12,10 @@ use super::flags::ModuleFlags;
 use super::once::Results;
 use super::print;
 use super::registry::PullFlags;
-use crate::cluster::offline::Offline;
-use crate::engine::{Lookup, Mode};
-use crate::webhooks::Admitter;
 use crate::yaml;
+use trimtab_cluster::offline::Offline;
+use trimtab_engine::{Lookup, Mode};
+use trimtab_webhooks::Admitter;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Output {

@@ -15,9 +15,9 @@ use super::flags::ModuleFlags;
 use super::inspect::Output;
 use super::print;
 use super::registry::PullFlags;
-use crate::cluster::offline::Offline;
-use crate::engine::Mode;
-use crate::recording::{self, Ending, MAX_FILE_BYTES, Omission, Recording};
+use trimtab_cluster::offline::Offline;
+use trimtab_engine::Mode;
+use trimtab_recording::{self as recording, Ending, MAX_FILE_BYTES, Omission, Recording};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum Expect {

@@ -12,8 +12,8 @@ use super::flags::{ClusterFlags, ModuleFlags, RecordFlags, ScopeFlags};
 use super::host::{HostFlags, Purpose, Signals};
 use super::print;
 use super::registry::PullFlags;
-use crate::engine::{Deployment, Health};
-use crate::supervisor::{Local, LocalModule};
+use trimtab_engine::{Deployment, Health};
+use trimtab_supervisor::{Local, LocalModule};
 
 #[derive(clap::Args)]
 pub struct Run {

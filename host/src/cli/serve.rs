@@ -11,7 +11,7 @@ use super::console::ConsoleFlags;
 use super::flags::ClusterFlags;
 use super::host::{HostFlags, Purpose, Signals};
 use super::registry::PolicyFlags;
-use crate::supervisor;
+use trimtab_supervisor as supervisor;
 
 /// How long the last replica may take to say that nothing runs the Handlers.
 const LAST_WORDS: Duration = Duration::from_secs(5);

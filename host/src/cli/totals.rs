@@ -6,7 +6,7 @@ use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 use trimtab_core::units::show_bytes;
 
 use super::bounds::{at_least, count};
-use crate::fetch::Compiler;
+use trimtab_fetch::Compiler;
 
 const MI: usize = 1 << 20;
 const LEAST_LIMIT: usize = 256 * MI;

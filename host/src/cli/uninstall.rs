@@ -10,8 +10,8 @@ use trimtab_core::units::duration;
 use super::flags::ClusterFlags;
 use super::manifests::{label, name};
 use super::print;
-use crate::cluster::Api;
 use crate::uninstall::{self, Inventory, Options, orphans};
+use trimtab_cluster::Api;
 
 const CRDS: &str = "No CRD is deleted, as other namespaces may use it.";
 

@@ -11,11 +11,11 @@ use trimtab_core::Name;
 use trimtab_core::units::duration;
 
 use super::manifests::name;
-use crate::cluster::Connection;
-use crate::engine::Engine;
 use crate::manifests::WEBHOOK_SERVICE;
-use crate::server::{self, Certificate};
-use crate::webhooks::{Authority, Terms, Webhooks, keep_in_secret};
+use trimtab_cluster::Connection;
+use trimtab_engine::Engine;
+use trimtab_net::server::{self, Certificate};
+use trimtab_webhooks::{Authority, Terms, Webhooks, keep_in_secret};
 
 const CA_RELOAD_INTERVAL: Duration = Duration::from_secs(2);
 

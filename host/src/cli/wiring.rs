@@ -53,7 +53,7 @@ impl WiringFlags {
     pub fn wiring<'a>(&'a self, host_namespace: &'a str) -> Result<Wiring<'a>> {
         let ca = match (&self.webhook_ca, &self.cert_manager) {
             (Some(path), _) => {
-                crate::server::read_roots("--webhook-ca", path)?;
+                trimtab_net::server::read_roots("--webhook-ca", path)?;
                 let pem = std::fs::read_to_string(path)?;
                 if pem.contains("PRIVATE KEY") {
                     bail!(
@@ -79,7 +79,7 @@ impl WiringFlags {
             std::fs::create_dir_all(cache_dir).with_context(unusable)?;
             // Only its owner can read it. If another command has just made one, that one stands.
             let mut draft = tempfile::NamedTempFile::new_in(cache_dir).with_context(unusable)?;
-            draft.write_all(crate::tls::random_secret()?.as_bytes()).with_context(unusable)?;
+            draft.write_all(trimtab_net::tls::random_secret()?.as_bytes()).with_context(unusable)?;
             let _ = draft.persist_noclobber(&path);
         }
         let file = std::fs::read(&path).with_context(unusable)?;

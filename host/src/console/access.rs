@@ -6,9 +6,9 @@ use http::{StatusCode, header};
 use parking_lot::Mutex;
 use serde_json::json;
 
-use crate::cluster::Api;
-use crate::cluster::callers::{Caller, Callers, Rejection};
-use crate::server;
+use trimtab_cluster::Api;
+use trimtab_cluster::callers::{Caller, Callers, Rejection};
+use trimtab_net::server;
 
 /// Each takes a review, so one question may be put to no more handlers of other namespaces than this.
 const MAX_REVIEWS: usize = 128;

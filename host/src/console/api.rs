@@ -7,9 +7,9 @@ use trimtab_core::text::{clip, is_dns_label};
 
 use super::Console;
 use super::access::Viewer;
-use crate::cluster::callers::Rejection;
-use crate::engine::report::Question;
-use crate::server::{self, Response, parameter};
+use trimtab_cluster::callers::Rejection;
+use trimtab_engine::report::Question;
+use trimtab_net::server::{self, Response, parameter};
 
 const MAX_FINDINGS: usize = 50;
 const HANDLERS_IN_A_TURN: usize = 32;

@@ -87,7 +87,9 @@ impl Client {
 /// Takes any certificate, as is right through a tunnel that is already authenticated.
 pub fn trusting_anyone() -> Arc<ClientConfig> {
     let verifier = Arc::new(Anyone(rustls::crypto::aws_lc_rs::default_provider().signature_verification_algorithms));
-    Arc::new(crate::tls::client_builder().dangerous().with_custom_certificate_verifier(verifier).with_no_client_auth())
+    Arc::new(
+        trimtab_net::tls::client_builder().dangerous().with_custom_certificate_verifier(verifier).with_no_client_auth(),
+    )
 }
 
 #[derive(Debug)]

@@ -19,10 +19,10 @@ use tempfile::NamedTempFile;
 use tokio::sync::{OnceCell, Semaphore};
 
 use super::{Identity, Peers};
-use crate::cluster::callers::Rejection;
-use crate::fetch::{self, Draft, MAX_ARTIFACT_BYTES};
-use crate::server::{self, Certificate, Response};
-use crate::supervisor::Loader;
+use trimtab_cluster::callers::Rejection;
+use trimtab_fetch::{self as fetch, Draft, MAX_ARTIFACT_BYTES};
+use trimtab_net::server::{self, Certificate, Response};
+use trimtab_supervisor::Loader;
 
 pub(super) const PATH: &str = "/replica/v1/code";
 const PROOF: &str = "trimtab-proof";

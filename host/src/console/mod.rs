@@ -19,8 +19,8 @@ pub use api::rank;
 pub use code::CodeExchange;
 pub use peers::{Identity, Peers};
 
-use crate::engine::Engine;
-use crate::server::{self, Request, Response};
+use trimtab_engine::Engine;
+use trimtab_net::server::{self, Request, Response};
 
 const ASSETS: &[(&str, &str, &str)] = &[
     ("/", "text/html; charset=utf-8", include_str!("assets/index.html")),

@@ -13,8 +13,8 @@ use serde_json::{Value, json};
 use trimtab_core::Name;
 
 use super::client::Client;
-use crate::server::{self, Certificate, Response};
-use crate::supervisor::Directory;
+use trimtab_net::server::{self, Certificate, Response};
+use trimtab_supervisor::Directory;
 
 const ADDRESS: &str = "trimtab.dev/console-address";
 const CERTIFICATE: &str = "trimtab.dev/console-certificate";
@@ -89,11 +89,11 @@ impl Peers {
         let (address, certificate) =
             address.zip(certificate).ok_or_else(|| format!("replica {peer} serves no console"))?;
         let mut roots = rustls::RootCertStore::empty();
-        roots.add_parsable_certificates(crate::tls::certificates(certificate.as_bytes()));
+        roots.add_parsable_certificates(trimtab_net::tls::certificates(certificate.as_bytes()));
         let client = Client {
             address,
             base_path: String::new(),
-            tls: Some((crate::tls::client(roots), PEER_NAME.into())),
+            tls: Some((trimtab_net::tls::client(roots), PEER_NAME.into())),
             token: None,
             patience: super::client::PATIENCE / 2,
         };

@@ -11,11 +11,11 @@ use trimtab_core::descriptor::WebhookType;
 use trimtab_core::write::body::yaml_safe;
 use trimtab_core::{Name, json};
 
-use crate::cluster::{Account, Discovery, builtin};
-use crate::engine::Engine;
 use crate::manifests::{CaSource, HOST_NAMESPACE, Installation, Wiring};
-use crate::supervisor::LocalModule;
-use crate::webhooks::{configuration_kind, configuration_name};
+use trimtab_cluster::{Account, Discovery, builtin};
+use trimtab_engine::Engine;
+use trimtab_supervisor::LocalModule;
+use trimtab_webhooks::{configuration_kind, configuration_name};
 
 pub struct Installer {
     pub engine: Arc<Engine>,

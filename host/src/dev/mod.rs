@@ -10,8 +10,8 @@ use tokio::sync::Notify;
 use trimtab_core::access::Scope;
 use trimtab_project::{Project, Watcher};
 
-use crate::supervisor::{Local, LocalHandler, LocalModule};
 pub use install::Installer;
+use trimtab_supervisor::{Local, LocalHandler, LocalModule};
 
 /// A project's folder or a module's file, and whether it has been saved since it was last built.
 pub struct Source {
@@ -111,7 +111,7 @@ impl Session {
         Ok(())
     }
 
-    async fn plan(&self, module: &LocalModule) -> Result<crate::engine::Plan> {
+    async fn plan(&self, module: &LocalModule) -> Result<trimtab_engine::Plan> {
         let Some(installer) = &self.installer else { return self.local.plan(module, &self.scope, None).await };
         // Vetted first, so that a module that is refused does not change the rights of the one that runs.
         let mut plan = self.local.plan(module, &self.scope, None).await?;

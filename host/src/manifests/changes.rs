@@ -9,7 +9,7 @@ use trimtab_core::descriptor::Descriptor;
 use trimtab_core::text::clip;
 
 use super::{risks, webhook_lines};
-use crate::supervisor::rules_beyond;
+use trimtab_supervisor::rules_beyond;
 
 /// What one version has and the other does not.
 #[derive(Serialize)]

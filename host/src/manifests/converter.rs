@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::source::short_digest;
 use super::{Delivery, Installation, Module, Wiring, marks, object};
-use crate::cluster::Account;
+use trimtab_cluster::Account;
 
 impl Installation<'_> {
     /// The converter comes first, so that no CRD names one that is not there.

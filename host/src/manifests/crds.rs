@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use trimtab_core::Name;
 
 use super::{Installation, Wiring};
-use crate::webhooks::conversion_path;
+use trimtab_webhooks::conversion_path;
 
 impl Installation<'_> {
     /// Without a converter, a CRD serves only the stored version: through another, objects would lose fields.

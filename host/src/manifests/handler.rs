@@ -9,9 +9,9 @@ use trimtab_core::resource::group_of;
 
 use super::policies::crd_guard;
 use super::{CaSource, Delivery, HOST_ACCOUNT, Wiring, events_rule, grant, marks, object};
-use crate::cluster::{Account, builtin};
-use crate::engine::token_hash;
-use crate::webhooks::configuration_name;
+use trimtab_cluster::{Account, builtin};
+use trimtab_engine::token_hash;
+use trimtab_webhooks::configuration_name;
 
 const CA_KEY: &str = "ca.crt";
 

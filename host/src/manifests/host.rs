@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use trimtab_core::access::Rule;
 
 use super::{HOST_ACCOUNT, WEBHOOK_SECRET, WEBHOOK_SERVICE, events_rule, grant, object};
-use crate::cluster::Account;
+use trimtab_cluster::Account;
 
 const NAME: &str = "trimtab";
 /// The image's user and group.

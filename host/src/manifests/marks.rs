@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 
-use crate::cluster::Account;
+use trimtab_cluster::Account;
 
 /// A label selector for all that trimtab prints.
 pub const PRINTED: &str = "app.kubernetes.io/part-of=trimtab";

@@ -23,7 +23,7 @@ pub use source::Delivery;
 use trimtab_core::access::Rule;
 pub use webhooks::{CaSource, Wiring, webhook_lines};
 
-use crate::cluster::Account;
+use trimtab_cluster::Account;
 
 pub const HOST_ACCOUNT: &str = "trimtab";
 pub const HOST_NAMESPACE: &str = "trimtab-system";

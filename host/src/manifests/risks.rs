@@ -4,7 +4,7 @@ use serde_json::Value;
 use trimtab_core::access::Rule;
 use trimtab_core::descriptor::{Converter, Descriptor, FailurePolicy, Webhook, WebhookType};
 
-use crate::cluster::builtin;
+use trimtab_cluster::builtin;
 
 const READ: &[&str] = &["get", "list", "watch", "patch"];
 const WRITE: &[&str] = &["create", "update", "patch"];

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use trimtab_core::access::Rule;
 
 use super::{Installation, grant, marks, object};
-use crate::fetch::{Image, PublicKey, digest};
+use trimtab_fetch::{Image, PublicKey, digest};
 
 const MODULE_KEY: &str = "module.wasm";
 const MAX_CONFIG_MAP_BYTES: usize = 1 << 20;

@@ -10,8 +10,8 @@ use trimtab_core::descriptor::{Descriptor, Operation, Webhook, WebhookType};
 use trimtab_core::write::finalizer;
 
 use super::{ADMISSION, HOST_ACCOUNT, Installation, WEBHOOK_SERVICE, grant, object};
-use crate::cluster::Account;
-use crate::webhooks::{admission_path, configuration_kind, configuration_name, injected_objects};
+use trimtab_cluster::Account;
+use trimtab_webhooks::{admission_path, configuration_kind, configuration_name, injected_objects};
 
 const NAMESPACE_LABEL: &str = "kubernetes.io/metadata.name";
 /// CEL: a deletion of a whole collection, by someone who may end namespaces. Refusing it would only keep the namespace.
@@ -135,7 +135,7 @@ impl Installation<'_> {
         // By resource, as the kind is only the module's word.
         let is_called_for = |object: &&Value| {
             let kind = object["apiVersion"].as_str().zip(object["kind"].as_str());
-            let resource = kind.and_then(|(api_version, kind)| crate::cluster::builtin::find(api_version, kind));
+            let resource = kind.and_then(|(api_version, kind)| trimtab_cluster::builtin::find(api_version, kind));
             resource.is_some_and(|resource| resource.group() == admits.group() && resource.plural == admits.resource)
         };
         let of_host = super::host::cluster_wide(wiring.host_namespace);

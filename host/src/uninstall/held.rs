@@ -7,8 +7,8 @@ use serde_json::Value;
 use trimtab_core::{Name, Object, Resource, json};
 
 use super::Found;
-use crate::cluster::{Api, Discovery, finalizers};
-use crate::supervisor::FinalizerUse;
+use trimtab_cluster::{Api, Discovery, finalizers};
+use trimtab_supervisor::FinalizerUse;
 
 pub struct Held {
     handler: String,

@@ -14,11 +14,11 @@ use trimtab_core::access::{PatchType, Request, Verb};
 use trimtab_core::units::show_duration;
 use trimtab_core::{Name, Object, Resource, Shape};
 
-use crate::cluster::{Api, builtin, finalizers, watch};
 use crate::manifests::marks::{ALLOW_DELETE, OUTLASTS_FINALIZERS, PROTECTED};
-use crate::supervisor::{handlers, is_ready};
-use crate::webhooks::conversion_path;
 pub use parts::{Inventory, orphans};
+use trimtab_cluster::{Api, builtin, finalizers, watch};
+use trimtab_supervisor::{handlers, is_ready};
+use trimtab_webhooks::conversion_path;
 
 const POLL: Duration = Duration::from_millis(250);
 

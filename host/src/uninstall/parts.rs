@@ -8,9 +8,9 @@ use trimtab_core::access::{Request, Verb};
 use trimtab_core::{Name, Object, Resource, Shape, json, reason};
 
 use super::Found;
-use crate::cluster::{Api, builtin, watch};
 use crate::manifests::marks::{INSTALLATION, PRINTED};
-use crate::supervisor::handlers;
+use trimtab_cluster::{Api, builtin, watch};
+use trimtab_supervisor::handlers;
 
 const ADMISSION: &str = "admissionregistration.k8s.io/v1";
 const RBAC: &str = "rbac.authorization.k8s.io/v1";

@@ -118,7 +118,7 @@ spec:
 #[test]
 fn the_built_in_kinds_are_as_the_api_server_serves_them() {
     let (cluster, mut compared) = (Cluster::shared(), 0);
-    let table = fs::read_to_string(repository().join("host/src/cluster/builtin.txt")).unwrap();
+    let table = fs::read_to_string(repository().join("host/cluster/src/builtin.txt")).unwrap();
     for row in table.lines() {
         let (api_version, rest) = row.split_once(' ').unwrap();
         let root = if api_version == "v1" { "/api" } else { "/apis" };

@@ -17,7 +17,7 @@ use super::manifests::label;
 use super::print;
 use crate::console::client::{Client, trusting_anyone};
 use crate::console::{desk, rank};
-use crate::{server, tls};
+use trimtab_net::{server, tls};
 
 #[derive(clap::Args)]
 pub struct Why {

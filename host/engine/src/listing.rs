@@ -1,0 +1,207 @@
+//! Every handler that this replica knows of, whether or not it runs its controllers.
+//!
+//! Invariant: a listed handler's webhooks are served whatever Leases the replica holds.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use sha2::{Digest, Sha256};
+use tokio::sync::futures::Notified;
+use tokio::sync::{Notify, watch};
+use trimtab_core::access::Scope;
+use trimtab_core::{Error, Tenant};
+
+use super::{Access, Engine, Plan, Program, Served};
+use trimtab_telemetry::metrics::WebhookSeries;
+
+/// A Handler and its webhook configurations do not change in one step, so its last token holds for this long.
+const TOKEN_OVERLAP: Duration = Duration::from_secs(60);
+
+/// What a Handler holds in place of the token in its webhooks' paths.
+pub fn token_hash(token: &str) -> String {
+    hex::encode(Sha256::digest(token))
+}
+
+#[derive(Clone, Default)]
+pub struct Standing {
+    /// The last that loaded.
+    pub program: Option<Arc<Program>>,
+    /// Absent while it must not run at all.
+    pub access: Option<Access>,
+    /// Why its spec is not what runs.
+    pub trouble: Option<Error>,
+    /// What goes wrong while it runs, beyond what its runs meet.
+    pub problems: Vec<Error>,
+    pub is_loading: bool,
+    /// Its last module had webhooks, so the API server may be calling them already.
+    pub had_webhooks: bool,
+    pub token_hash: Option<String>,
+    /// Its module's name and its namespaces, whether or not it runs.
+    pub territory: Option<(String, Scope)>,
+}
+
+/// What is known of a handler's webhooks.
+pub enum Lookup {
+    /// This host has no such handler, and another may.
+    Unknown,
+    /// The cluster has no such Handler.
+    Gone,
+    Listed {
+        served: Option<Arc<Served>>,
+        standing: Arc<Standing>,
+        accepts_token: bool,
+    },
+}
+
+impl From<&Plan> for Standing {
+    fn from(plan: &Plan) -> Self {
+        Self { program: Some(plan.program.clone()), access: Some(plan.access.clone()), ..Self::default() }
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Entry {
+    serial: u64,
+    pub tenant: Tenant,
+    pub standing: Arc<Standing>,
+    pub served: Option<Arc<Served>>,
+    pub series: Arc<WebhookSeries>,
+    pub failures: watch::Sender<Option<Error>>,
+    /// The hash of its last token, and until when that holds.
+    old_token: Option<(String, Instant)>,
+}
+
+#[derive(Default)]
+pub(super) struct Listings {
+    pub entries: Mutex<BTreeMap<String, Entry>>,
+    /// The Handlers that are left to other hosts. Absent unless every Handler of the cluster is known.
+    elsewhere: Mutex<Option<HashSet<String>>>,
+    changed: Notify,
+}
+
+/// Dropping it takes the handler off the list.
+pub struct Listing {
+    engine: Arc<Engine>,
+    name: String,
+    serial: u64,
+    failures: watch::Sender<Option<Error>>,
+}
+
+impl Engine {
+    pub fn list(self: &Arc<Self>, name: String, tenant: Tenant, standing: Standing) -> Listing {
+        let serial = fastrand::u64(..);
+        let failures = watch::Sender::default();
+        let entry = Entry {
+            serial,
+            tenant,
+            standing: Arc::default(),
+            served: None,
+            series: Arc::default(),
+            failures: failures.clone(),
+            old_token: None,
+        };
+        self.listings.entries.lock().insert(name.clone(), entry);
+        let listing = Listing { engine: self.clone(), name, serial, failures };
+        listing.set(standing);
+        listing
+    }
+
+    /// Says that the cluster has the listed Handlers and these, and no others; or that this is no longer known.
+    pub fn set_handlers_elsewhere(&self, names: Option<HashSet<String>>) {
+        *self.listings.elsewhere.lock() = names;
+    }
+
+    /// The first of these handlers that is listed. `token` is the one in the request's path.
+    pub fn look_up(&self, names: &[&str], token: Option<&str>) -> Lookup {
+        let hash = token.map(token_hash);
+        let entries = self.listings.entries.lock();
+        let Some(entry) = names.iter().find_map(|name| entries.get(*name)) else {
+            let elsewhere = self.listings.elsewhere.lock();
+            let is_gone = elsewhere.as_ref().is_some_and(|others| !names.iter().any(|name| others.contains(*name)));
+            return if is_gone { Lookup::Gone } else { Lookup::Unknown };
+        };
+        let old = entry.old_token.as_ref().filter(|(_, until)| Instant::now() < *until).map(|(hash, _)| hash);
+        let accepts_token = hash.is_some() && [entry.standing.token_hash.as_ref(), old].contains(&hash.as_ref());
+        Lookup::Listed { served: entry.served.clone(), standing: entry.standing.clone(), accepts_token }
+    }
+
+    /// Ready when a later `look_up` may give another answer.
+    pub fn listings_changed(&self) -> Notified<'_> {
+        self.listings.changed.notified()
+    }
+
+    pub(super) fn has_webhook_token(&self, name: &str) -> bool {
+        self.listings.entries.lock().get(name).is_some_and(|entry| entry.standing.token_hash.is_some())
+    }
+
+    /// Whether the Handler exists, under this host or another.
+    pub(super) fn knows_handler(&self, name: &str) -> bool {
+        let is_elsewhere = self.listings.elsewhere.lock().as_ref().is_some_and(|others| others.contains(name));
+        is_elsewhere || self.listings.entries.lock().contains_key(name)
+    }
+
+    /// Another Handler of the same module that works in this namespace.
+    pub(super) fn rival_of(&self, handler: &str, module: &str, namespace: Option<&str>) -> Option<String> {
+        let entries = self.listings.entries.lock();
+        let works_there = |entry: &Entry| {
+            let territory = entry.standing.territory.as_ref();
+            territory.is_some_and(|(name, scope)| name == module && (namespace.is_none() || scope.contains(namespace)))
+        };
+        entries.iter().find(|(name, entry)| *name != handler && works_there(entry)).map(|(name, _)| name.clone())
+    }
+
+    /// Waits until every handler whose webhooks may be called has loaded, or been refused.
+    pub async fn webhooks_loaded(&self) {
+        let is_loading =
+            |entry: &Entry| entry.standing.had_webhooks && entry.standing.is_loading && entry.served.is_none();
+        loop {
+            let changed = self.listings_changed();
+            if !self.listings.entries.lock().values().any(is_loading) {
+                return;
+            }
+            changed.await;
+        }
+    }
+
+    pub fn serves_webhooks(&self) -> bool {
+        self.listings.entries.lock().values().any(|entry| entry.served.is_some())
+    }
+}
+
+impl Listing {
+    /// Marked at each failure of a webhook that its Handler's status should show.
+    pub fn failures(&self) -> watch::Receiver<Option<Error>> {
+        self.failures.subscribe()
+    }
+
+    /// Requests under way finish on the old module.
+    pub fn set(&self, standing: Standing) {
+        let mut entries = self.engine.listings.entries.lock();
+        let Some(entry) = entries.get_mut(&self.name).filter(|entry| entry.serial == self.serial) else { return };
+        let wanted = standing.program.as_ref().filter(|program| program.descriptor.has_webhooks());
+        entry.served = wanted.zip(standing.access.as_ref()).map(|(program, access)| {
+            let is_current =
+                |served: &Arc<Served>| Arc::ptr_eq(&served.plan.program, program) && served.plan.access == *access;
+            entry.served.take().filter(is_current).unwrap_or_else(|| {
+                let plan = Plan { program: program.clone(), access: access.clone() };
+                Arc::new(Served::new(&self.engine, &self.name, entry, plan))
+            })
+        });
+        if let Some(old) = entry.standing.token_hash.as_ref().filter(|old| standing.token_hash.as_ref() != Some(old)) {
+            entry.old_token = Some((old.clone(), Instant::now() + TOKEN_OVERLAP));
+        }
+        entry.standing = Arc::new(standing);
+        self.engine.listings.changed.notify_waiters();
+    }
+}
+
+impl Drop for Listing {
+    fn drop(&mut self) {
+        let mut entries = self.engine.listings.entries.lock();
+        if entries.get(&self.name).is_some_and(|entry| entry.serial == self.serial) {
+            entries.remove(&self.name);
+        }
+    }
+}

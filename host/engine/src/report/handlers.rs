@@ -1,0 +1,126 @@
+//! A handler's health, queues and use of its limits.
+
+use std::time::Instant;
+
+use serde_json::{Value, json};
+use trimtab_core::Error;
+use trimtab_core::history::End;
+
+use super::{Look, words};
+use crate::past::RECORDING_BYTES;
+use crate::{Engine, Health};
+
+const MAX_OBJECTS: usize = 500;
+
+impl Look {
+    /// With why it is so.
+    pub(super) fn state(&self) -> (&'static str, Option<Error>) {
+        let standing = &self.entry.standing;
+        match (self.installation.as_ref().map(|installation| installation.health.lock().clone()), &standing.trouble) {
+            (Some(Health::Blocked(error)), _) => ("Blocked", Some(error)),
+            (Some(Health::Starting), _) => ("Loading", None),
+            (Some(Health::Ready), _) => match self.problems().into_iter().next() {
+                Some(problem) => ("Degraded", Some(problem)),
+                None => ("Running", None),
+            },
+            (None, Some(trouble)) if trouble.is("Suspended") => ("Suspended", Some(trouble.clone())),
+            (None, Some(trouble)) => ("Stopped", Some(trouble.clone())),
+            (None, None) if standing.is_loading => ("Loading", None),
+            (None, None) => ("Standby", None),
+        }
+    }
+
+    fn problems(&self) -> Vec<Error> {
+        let (standing, handler) = (&self.entry.standing, self.installation.as_ref().map(|it| &it.handler));
+        let met = handler.map(|handler| handler.problems.lock().active()).unwrap_or_default();
+        standing.trouble.iter().chain(&standing.problems).cloned().chain(met).collect()
+    }
+}
+
+impl Engine {
+    /// With `in_full`, also its controllers, webhooks, problems and objects.
+    pub fn report(&self, name: &str, in_full: bool) -> Option<Value> {
+        let (look, now) = (self.look(name)?, Instant::now());
+        let (state, cause) = look.state();
+        let program = look.entry.standing.program.as_ref();
+        let queues: Vec<_> =
+            look.controllers.iter().map(|it| (it, self.locked.lock().state.queue_stats(it.id, now))).collect();
+        let totals = look.handler.as_ref().map(|handler| {
+            let history = handler.past.history.lock();
+            (history.total, history.failures)
+        });
+        let mut report = json!({
+            "name": name,
+            "module": program.map(|program| &program.descriptor.name),
+            "version": program.map(|program| &program.descriptor.version),
+            "state": state,
+            "reason": cause.as_ref().map(|cause| &cause.reason),
+            "message": cause.as_ref().map(|cause| &cause.message),
+            "queued": queues.iter().map(|(_, queue)| queue.depth).sum::<usize>(),
+            "running": queues.iter().map(|(_, queue)| queue.running).sum::<usize>(),
+            "runs": totals.unwrap_or_default().0,
+            "failures": totals.unwrap_or_default().1,
+            "usage": self.usage(&look),
+        });
+        if !in_full {
+            return Some(report);
+        }
+        let controllers = program.iter().flat_map(|program| &program.controllers).map(|plan| {
+            let queue =
+                queues.iter().find(|(it, _)| it.plan.name == plan.name).map(|(_, queue)| *queue).unwrap_or_default();
+            json!({
+                "name": plan.name, "apiVersion": plan.api_version, "kind": plan.kind,
+                "selector": plan.primaries.selector.to_string(),
+                "workers": plan.workers, "queued": queue.depth, "running": queue.running,
+            })
+        });
+        let problems =
+            look.problems().into_iter().map(|error| json!({"reason": error.reason, "message": error.message}));
+        report["digest"] = json!(program.map(|program| &program.digest));
+        report["controllers"] = controllers.collect();
+        report["webhooks"] = json!(program.map_or(&[][..], |program| &program.descriptor.webhooks));
+        report["converters"] = json!(program.map_or(&[][..], |program| &program.descriptor.converters));
+        report["problems"] = problems.collect();
+        (report["objects"], report["objectCount"]) = objects(&look);
+        Some(report)
+    }
+
+    fn usage(&self, look: &Look) -> Vec<Value> {
+        let Some(installation) = &look.installation else { return Vec::new() };
+        let (handler, limits, settings) = (&installation.handler, installation.plan.program.limits, &self.settings);
+        let (held, peak) = (self.locked.lock().state.usage(handler.id), handler.past.history.lock().peak);
+        let seconds = |name, used: std::time::Duration, limit: std::time::Duration| json!({"name": name, "unit": "seconds", "used": used.as_secs_f64(), "limit": limit.as_secs_f64()});
+        let amount =
+            |name, unit, used: usize, limit: usize| json!({"name": name, "unit": unit, "used": used, "limit": limit});
+        let mut usage = vec![
+            amount("memory", "bytes", peak.memory, limits.memory),
+            seconds("cpuTime", peak.cpu_time, limits.cpu_time),
+            seconds("time", peak.time, limits.timeout),
+            amount("cache", "bytes", held.cache_bytes, settings.capacity.cache_bytes),
+            amount("watches", "count", held.watches, settings.capacity.watches),
+            amount("subscriptions", "count", held.subscriptions, settings.capacity.subscriptions),
+            amount("series", "count", handler.series.lock().len(), settings.series),
+        ];
+        let is_recording = installation.plan.access.record.is_some();
+        usage.extend(
+            is_recording.then(|| amount("recordings", "bytes", handler.past.recording_bytes(), RECORDING_BYTES)),
+        );
+        usage
+    }
+}
+
+/// The primaries that history holds, and their number: those that are failing first, and then the latest.
+fn objects(look: &Look) -> (Value, Value) {
+    let last_runs = |handler: &crate::handler::Handler| -> Vec<_> {
+        handler.past.history.lock().last_runs().map(|(number, run, kept)| (number, run.clone(), kept)).collect()
+    };
+    let mut last = look.handler.as_deref().map(last_runs).unwrap_or_default();
+    last.sort_unstable_by_key(|(number, run, _)| std::cmp::Reverse((matches!(run.end, End::Failed { .. }), *number)));
+    let rows = last.iter().take(MAX_OBJECTS).map(|(_, run, kept)| {
+        json!({
+            "object": words::object(&run.resource, &run.name), "controller": &*run.controller,
+            "runs": kept, "began": words::time(run.began), "end": words::end(&run.end),
+        })
+    });
+    (rows.collect(), last.len().into())
+}

@@ -1,0 +1,275 @@
+//! `get` and `list`: from the cache where the module may watch, and otherwise live and polled.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use trimtab_core::access::{Request, Verb};
+use trimtab_core::cache::{Candidates, IndexSeed, Query, Target, Unreadable};
+use trimtab_core::options::{Get, List};
+use trimtab_core::resource::check_kind;
+use trimtab_core::state::{Reader, State};
+use trimtab_core::text::clip;
+use trimtab_core::units::show_bytes;
+use trimtab_core::write::OWNER_LABEL;
+use trimtab_core::{Error, Name, Object, Path, Resource, Result, Selector, Shape, StreamId, reason};
+use trimtab_sandbox::{Kind, ObjectRef};
+
+use super::Run;
+use trimtab_cluster::watch;
+
+const BYTES_IN_A_TURN: usize = 2 << 20;
+
+/// Where an answer is to come from.
+enum Source<T> {
+    Cache(T),
+    /// With why the watch cannot serve, if that is worth telling.
+    Live(Option<Error>),
+}
+
+impl Run {
+    pub(super) async fn resolve(&self, api_version: &str, kind: &str) -> Result<Arc<Resource>> {
+        if let Some(resource) = self.engine.discovery.cached(api_version, kind) {
+            return Ok(resource);
+        }
+        check_kind(api_version, kind)?;
+        self.journal(|step| step.detail = kind.into());
+        self.installation().throttle(&self.engine).await?;
+        let (engine, api) = (self.engine.clone(), self.installation().api.clone());
+        let (api_version, kind) = (api_version.to_owned(), kind.to_owned());
+        let found = self.engine.on_io(async move { engine.discovery.resolve(&api, &api_version, &kind).await }).await?;
+        found.inspect_err(|_| self.trail.lock().polled = true)
+    }
+
+    /// The namespace that a call means: the one that it names, else the primary's.
+    pub(super) fn namespace_for<'a>(&'a self, resource: &Resource, named: Option<&'a str>) -> Result<Option<&'a str>> {
+        namespace_of(resource, named, self.name())
+    }
+
+    pub(super) async fn locate(&self, target: &ObjectRef) -> Result<(Arc<Resource>, Name)> {
+        let resource = self.resolve(&target.kind.api_version, &target.kind.kind).await?;
+        let namespace = self.namespace_for(&resource, target.namespace.as_deref())?;
+        let name = Name::new(namespace.unwrap_or_default(), &target.name);
+        self.note_subject(&resource, &name);
+        Ok((resource, name))
+    }
+
+    pub(super) async fn get(&self, target: &ObjectRef, options: Get) -> Result<Option<String>> {
+        let (resource, name) = self.locate(target).await?;
+        let found = self.read_object(&resource, &name, options).await;
+        self.note_named(&resource, &name, matches!(found, Ok(None)))?;
+        match found? {
+            Some((_, Some(reply))) if options.live => {
+                let shape = Shape { metadata_only: options.metadata_only, managed_fields: true, applied: false };
+                Ok(Some(Object::parse(&reply, &resource, shape)?.json().into()))
+            }
+            found => Ok(found.map(|(object, _)| object.json().into())),
+        }
+    }
+
+    /// An object as a plain `get` would see it.
+    pub(super) async fn current(&self, resource: &Arc<Resource>, name: &Name) -> Result<Option<Arc<Object>>> {
+        Ok(self.read_object(resource, name, Get::default()).await?.map(|(object, _)| object))
+    }
+
+    pub(super) async fn list(&self, kind: &Kind, options: &List) -> Result<Vec<String>> {
+        let resource = self.resolve(&kind.api_version, &kind.kind).await?;
+        let anywhere = options.children || options.namespace.as_deref() == Some("*");
+        let namespace =
+            self.namespace_for(&resource, options.namespace.as_deref()).ok().flatten().filter(|_| !anywhere);
+        self.note_subject(&resource, &Name::new(namespace.unwrap_or_default(), ""));
+        Ok(self.read_list(&resource, options).await?.iter().map(|object| object.json().into()).collect())
+    }
+
+    pub(super) async fn read_list(&self, resource: &Arc<Resource>, options: &List) -> Result<Vec<Arc<Object>>> {
+        let (read, primary, gate) = (options.read(), self.primary(), &self.installation().gate);
+        let (mut selector, mut labels) =
+            (Selector::parse(&options.labels, &options.fields)?, options.labels.trim().to_owned());
+        check_selector(&selector, read)?;
+        self.journal(|step| {
+            (step.detail, step.is_child) = (clip(&format!("{selector:#}"), 200).into(), options.children)
+        });
+        let owner = options.children.then(|| self.owner(&primary));
+        if let Some(label) = owner.as_ref().map(|owner| owner.label()) {
+            selector = selector.anchored(Path::Label(OWNER_LABEL.into()), &label);
+            labels = format!("{OWNER_LABEL}={label},{labels}").trim_end_matches(',').into();
+        }
+        let namespaces = match options.namespace.as_deref() {
+            Some("*") => gate.scope().spans(resource),
+            None if options.children => gate.scope().spans(resource),
+            named => vec![self.namespace_for(resource, named)?],
+        };
+        let (mut found, mut bytes) = (Vec::new(), 0);
+        for namespace in namespaces {
+            let request =
+                Request { metadata_only: read.metadata_only, ..Request::collection(Verb::List, resource, namespace) };
+            gate.check(&request)?;
+            let query = Query { namespace: namespace.map(Into::into), selector: selector.clone() };
+            let live = read.live || self.handler().doubts.lock().about_list(resource, namespace, Instant::now());
+            let from_cache = |state: &mut State, reader: Reader<'_>, stream, now| match live {
+                true => Ok(state.follow(reader, stream, &query, now)?.map(|()| None)),
+                false => Ok(state.list(reader, stream, &query, now)?.map(|candidates| Some((stream, candidates)))),
+            };
+            let objects = match self.try_cache(resource, namespace, Get { live, ..read }, from_cache).await? {
+                Source::Cache(Some((stream, candidates))) => self.narrow(stream, candidates, &query).await,
+                Source::Cache(None) => self.list_live(request.with("labelSelector", &labels), query, read).await?,
+                // Listing it live instead would cost more than the cache that was refused.
+                Source::Live(Some(error)) if error.is(reason::LIMIT_EXCEEDED) && !read.live => return Err(error),
+                Source::Live(why) => {
+                    let objects = self.list_live(request.with("labelSelector", &labels), query, read).await?;
+                    why.inspect(|why| self.note(why));
+                    objects
+                }
+            };
+            bytes += objects.iter().map(|object| object.json().len()).sum::<usize>();
+            check_list_size(bytes, self.installation().plan.program.limits.memory, resource)?;
+            found.extend(objects);
+        }
+        found.retain(|object| owner.as_ref().is_none_or(|owner| owner.is_child(resource, object)));
+        Ok(found)
+    }
+
+    /// Whether reads of this kind in this namespace can be served by a watch.
+    pub(super) fn may_watch(&self, resource: &Arc<Resource>, namespace: Option<&str>) -> bool {
+        let gate = &self.installation().gate;
+        let request = Request::collection(Verb::Watch, resource, gate.scope().watch_for(namespace));
+        resource.watchable && gate.declares("list", &request) && gate.declares("watch", &request)
+    }
+
+    /// Most Secrets are large, and none of a handler's business. So unless it needs them all anyway, only their
+    /// metadata is watched, and the bodies of those that it names are fetched.
+    fn reads_by_metadata(&self, resource: &Arc<Resource>, name: &Name) -> bool {
+        let all = || Target::new(resource.clone(), self.installation().gate.scope().watch_for(name.namespace()));
+        resource.is_secret() && !self.engine.locked.lock().state.uses(self.handler().id, &all())
+    }
+
+    /// The object, and the API server's reply if it was asked.
+    async fn read_object(
+        &self,
+        resource: &Arc<Resource>,
+        name: &Name,
+        options: Get,
+    ) -> Result<Option<(Arc<Object>, Option<String>)>> {
+        self.installation().gate.check(&Request::object(Verb::Get, resource, name))?;
+        let live = options.live || self.handler().doubts.lock().about_object(resource, name, Instant::now());
+        let by_metadata = !options.metadata_only && self.reads_by_metadata(resource, name);
+        // The outer `None` is an object whose body has yet to be fetched.
+        let from_cache = |state: &mut State, reader: Reader<'_>, stream, now| {
+            Ok(state.get(reader, stream, name, now)?.map(|found| match found {
+                Some(metadata) if by_metadata => state.body(stream, &metadata).map(Some),
+                found => Some(found),
+            }))
+        };
+        let watched = Get { live, metadata_only: options.metadata_only || by_metadata, ..options };
+        let why = match self.try_cache(resource, name.namespace(), watched, from_cache).await? {
+            Source::Cache(Some(object)) if !live => return Ok(object.map(|object| (object, None))),
+            Source::Cache(_) => None,
+            Source::Live(why) => why,
+        };
+        let found = Box::pin(self.fetch(resource, name, options.metadata_only)).await?;
+        // Only now, so that one missing rule makes one message.
+        why.inspect(|why| self.note(why));
+        Ok(found.map(|(object, reply)| (object, Some(reply))))
+    }
+
+    /// Reads and subscribes in one step, or arranges to poll.
+    async fn try_cache<T>(
+        &self,
+        resource: &Arc<Resource>,
+        namespace: Option<&str>,
+        options: Get,
+        read: impl Fn(&mut State, Reader<'_>, StreamId, Instant) -> Result<Result<T, Unreadable>>,
+    ) -> Result<Source<T>> {
+        let installation = self.installation();
+        let mut why = None;
+        if self.may_watch(resource, namespace) && (options.subscribe || !options.live) {
+            let target = Target::new(resource.clone(), installation.gate.scope().watch_for(namespace));
+            let target = Target { metadata_only: options.metadata_only, ..target };
+            let reader = Reader { handler: installation.handler.id, key: options.subscribe.then_some(&self.key) };
+            match self
+                .engine
+                .read(installation, &target, |locked, stream| read(&mut locked.state, reader, stream, Instant::now()))
+                .await?
+            {
+                Ok(answer) => return Ok(Source::Cache(answer)),
+                Err(error) => why = Some(error),
+            }
+        }
+        self.trail.lock().polled |= options.subscribe;
+        match why {
+            Some(outage) if !outage.refusal && !options.live => Err(outage),
+            why => Ok(Source::Live(why)),
+        }
+    }
+
+    /// Filters, and builds an index for next time, outside the lock.
+    async fn narrow(&self, stream: StreamId, candidates: Candidates, query: &Query) -> Vec<Arc<Object>> {
+        let (mut seed, mut found, mut read) = (candidates.wanted_index.map(IndexSeed::new), Vec::new(), 0);
+        for held in candidates.objects {
+            let object = held.open();
+            seed.iter_mut().for_each(|seed| seed.push(&held, &object));
+            read += object.json().len();
+            found.extend(query.matches(&object).then_some(object));
+            // No epoch interrupts the host, so it gives up its turn by itself.
+            if read > BYTES_IN_A_TURN {
+                read = 0;
+                tokio::task::yield_now().await;
+            }
+        }
+        seed.inspect(|seed| self.engine.locked.lock().state.add_index(stream, seed));
+        found
+    }
+
+    async fn list_live(&self, request: Request, query: Query, read: Get) -> Result<Vec<Arc<Object>>> {
+        self.admit(&request).await?;
+        let (api, memory) = (self.installation().api.clone(), self.installation().plan.program.limits.memory);
+        let mut reservation = self.memory.reservation();
+        let listing = self.engine.on_io(async move {
+            let (mut found, mut bytes) = (Vec::new(), 0);
+            let take = |page: Vec<Arc<Object>>| {
+                // What is read counts, and not only what is kept, so that one call cannot page through a whole cluster.
+                let size = page.iter().map(|object| object.json().len()).sum();
+                reservation.grow_at_once(size)?;
+                bytes += size;
+                found.extend(page.into_iter().filter(|object| query.matches(object)));
+                check_list_size(bytes, memory, &request.resource)
+            };
+            let shape = Shape { metadata_only: read.metadata_only, managed_fields: read.live, applied: false };
+            watch::list(&api, &request, shape, take).await?;
+            found.sort_by(|a, b| a.name().cmp(b.name()));
+            Ok(found)
+        });
+        Box::pin(listing).await?
+    }
+}
+
+pub fn namespace_of<'a>(resource: &Resource, named: Option<&'a str>, primary: &'a Name) -> Result<Option<&'a str>> {
+    match named.filter(|named| !named.is_empty()).or(primary.namespace()) {
+        _ if !resource.namespaced => Ok(None),
+        // A name is split at its first NUL.
+        Some(namespace) if namespace.contains('\0') => Err(Error::invalid("a namespace cannot hold a NUL")),
+        Some(namespace) => Ok(Some(namespace)),
+        None => {
+            Err(Error::invalid(format!("{} is namespaced and the primary is not: name a namespace", resource.kind)))
+        }
+    }
+}
+
+pub fn check_selector(selector: &Selector, read: Get) -> Result<()> {
+    if read.metadata_only
+        && selector.paths().any(|path| matches!(path, Path::Field(field) if !field.starts_with("metadata.")))
+    {
+        return Err(Error::invalid("with metadataOnly, fields can select only on metadata"));
+    }
+    Ok(())
+}
+
+pub fn check_list_size(bytes: usize, memory: usize, resource: &Resource) -> Result<()> {
+    if bytes <= memory {
+        return Ok(());
+    }
+    Err(Error::limit(format!(
+        "a list of {} is larger than the run's {} of memory. Narrow it with labels or metadataOnly, or raise limits.memory",
+        resource.qualified(),
+        show_bytes(memory)
+    )))
+}

@@ -1,0 +1,306 @@
+//! The tasks that feed the cache: one for each watch, and one for each handler's right to it.
+//!
+//! Invariant: a watch is open only as a handler that is allowed to read it now.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tokio::sync::Notify;
+use tokio_util::task::AbortOnDropHandle;
+use trimtab_core::access::{Request, Verb};
+use trimtab_core::cache::{Target, Unreadable, WATCH_CATCHES_UP};
+use trimtab_core::{Error, HandlerId, Object, Result, Shape, StreamId, reason};
+
+use super::handler::{Handler, Installation};
+use super::{Engine, Locked};
+use trimtab_cluster::{Api, ApiError, next_poll, review, watch};
+use trimtab_telemetry::metrics;
+
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+/// How long a read waits for a first list or a first review.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+pub(super) struct Watch {
+    /// Its health, or someone's access to it, has changed.
+    changed: Arc<Notify>,
+    /// Its cache holds all that was written before this.
+    began: Instant,
+    _task: AbortOnDropHandle<()>,
+}
+
+impl Locked {
+    /// Stops the tasks that a handler's leaving a watch has made needless.
+    pub(super) fn release(&mut self, handler: HandlerId, stream: StreamId) {
+        self.reviews.remove(&(handler, stream));
+        if let Some(watch) = self.watches.get(&stream).filter(|_| self.state.has_stream(stream)) {
+            watch.changed.notify_waiters();
+        } else {
+            self.watches.remove(&stream).inspect(|watch| watch.changed.notify_waiters());
+        }
+    }
+
+    pub(super) fn announce(&self, stream: StreamId, handlers: impl Iterator<Item = HandlerId>) {
+        self.watches.get(&stream).inspect(|watch| watch.changed.notify_waiters());
+        for installation in handlers.filter_map(|handler| self.installations.get(&handler)) {
+            installation.handler.changed.send_replace(());
+        }
+    }
+}
+
+/// Where a watch stands between two connections.
+struct Progress {
+    /// The cache holds all up to here. Absent if it needs a list.
+    version: Option<String>,
+    /// The last list was allowed and its watch was not.
+    watch_refused: bool,
+}
+
+impl Engine {
+    pub(super) fn attach(
+        self: &Arc<Self>,
+        locked: &mut Locked,
+        installation: &Installation,
+        target: &Target,
+    ) -> Result<StreamId> {
+        // Under the lock, so that a run of a revoked plan cannot get back in.
+        installation.check_current()?;
+        let (handler, reviewed) = (installation.handler.id, installation.api.account().is_some());
+        let attached = locked.state.attach(handler, target, reviewed, Instant::now())?;
+        let stream = attached.stream;
+        // A watch that lags could hide the last writes of the replica that had this handler before.
+        let taken_over = installation.handler.shard.as_ref().map(|shard| shard.since);
+        let may_lag = taken_over.filter(|since| attached.new_user && since.elapsed() < WATCH_CATCHES_UP);
+        let watch = locked.watches.get(&stream);
+        if attached.new_stream || watch.is_some_and(|watch| may_lag.is_some_and(|since| watch.began < since)) {
+            self.start_watch(locked, stream, target.clone(), Duration::ZERO);
+        }
+        if attached.new_user && reviewed {
+            let task = self.io.spawn(self.clone().review(
+                installation.handler.clone(),
+                installation.api.urgent(false),
+                stream,
+                target.clone(),
+            ));
+            locked.reviews.insert((handler, stream), AbortOnDropHandle::new(task));
+        }
+        Ok(stream)
+    }
+
+    /// Feeds the cache from a new list after `pause`, in place of the task that did.
+    pub(super) fn start_watch(
+        self: &Arc<Self>,
+        locked: &mut Locked,
+        stream: StreamId,
+        target: Target,
+        pause: Duration,
+    ) {
+        let changed = locked.watches.get(&stream).map(|watch| watch.changed.clone()).unwrap_or_default();
+        locked.state.interrupt(stream, false);
+        let (began, feed) = (Instant::now(), self.clone().feed(stream, target, Arc::clone(&changed), pause));
+        locked.watches.insert(stream, Watch { changed, began, _task: AbortOnDropHandle::new(self.io.spawn(feed)) });
+    }
+
+    /// How long a watch that has outgrown its bound waits before it lists again.
+    pub(super) fn pause_at_limit(&self) -> Duration {
+        self.settings.poll_interval * 2
+    }
+
+    /// Reads from the watch on `target`, which it starts and waits for if it must. The inner error says
+    /// why the watch cannot be read.
+    pub(super) async fn read<T>(
+        self: &Arc<Self>,
+        installation: &Installation,
+        target: &Target,
+        read: impl Fn(&mut Locked, StreamId) -> Result<Result<T, Unreadable>>,
+    ) -> Result<Result<T>> {
+        let deadline = tokio::time::Instant::now() + PATIENCE;
+        loop {
+            let changed = {
+                let mut locked = self.locked.lock();
+                let stream = match self.attach(&mut locked, installation, target) {
+                    Ok(stream) => stream,
+                    Err(error) => return Ok(Err(error)),
+                };
+                let answer = read(&mut locked, stream);
+                if locked.state.is_overdrawn() {
+                    self.overdrawn.notify_one();
+                }
+                match answer? {
+                    Ok(answer) => return Ok(Ok(answer)),
+                    Err(Unreadable::Failed(error)) => return Ok(Err(error)),
+                    Err(Unreadable::Pending) => locked.watches[&stream].changed.clone().notified_owned(),
+                }
+            };
+            if tokio::time::timeout_at(deadline, changed).await.is_err() {
+                return Ok(Err(Error::unavailable(format!("the cache of {target} is still being filled"))));
+            }
+        }
+    }
+
+    async fn review(self: Arc<Self>, handler: Arc<Handler>, api: Api, stream: StreamId, target: Target) {
+        let interval = self.settings.poll_interval;
+        // Long enough to ride out one missed review, and at the default no longer than a minute.
+        let validity = (interval * 2).max(interval + Duration::from_secs(15));
+        let (mut until, mut failures) = (Instant::now(), 0);
+        loop {
+            let turn = handler.share.review_rate.lock().reserve(Duration::MAX, Instant::now());
+            tokio::time::sleep(turn.unwrap_or_default()).await;
+            let asked = Instant::now();
+            let verdict = tokio::time::timeout(validity - interval, review::may_watch(&api, &target)).await;
+            let access = match verdict.unwrap_or_else(|_| Err(Error::unavailable("the API server did not answer"))) {
+                Ok(()) => Some(Ok(asked + validity)),
+                Err(error) if error.is(reason::FORBIDDEN) => Some(Err(error)),
+                Err(_) if Instant::now() < until => None,
+                Err(error) => Some(Err(Error::unavailable(format!("cannot review access to {target}: {error}")))),
+            };
+            let next = match &access {
+                Some(Ok(_)) => next_poll(tokio::time::Instant::now(), interval),
+                _ => tokio::time::Instant::now() + watch::pause_after(failures, interval / 3),
+            };
+            failures = if matches!(access, Some(Ok(_))) { 0 } else { failures + 1 };
+            if let Some(access) = access {
+                until = access.clone().unwrap_or(asked);
+                self.set_access(handler.id, stream, access);
+            }
+            tokio::time::sleep_until(next).await;
+        }
+    }
+
+    fn set_access(&self, handler: HandlerId, stream: StreamId, access: Result<Instant>) {
+        self.change(|locked, now| {
+            let standing = |locked: &Locked| {
+                (locked.state.readable(handler, stream, now), locked.state.openers(stream).any(|id| id == handler))
+            };
+            let before = standing(locked);
+            locked.state.set_access(handler, stream, access, now);
+            if standing(locked) != before {
+                locked.announce(stream, [handler].into_iter());
+            }
+        });
+    }
+
+    /// Keeps one cache filled, as whichever of its users may.
+    async fn feed(self: Arc<Self>, stream: StreamId, target: Target, changed: Arc<Notify>, delay: Duration) {
+        if !delay.is_zero() {
+            tokio::time::sleep(delay).await;
+        }
+        let mut progress = Progress { version: None, watch_refused: false };
+        let (mut failures, mut outage) = (0, false);
+        loop {
+            let (opener, api) = self.opener(stream, &changed, &mut progress).await;
+            let deposed = async {
+                loop {
+                    let change = changed.notified();
+                    if !self.locked.lock().state.openers(stream).any(|handler| handler == opener) {
+                        return;
+                    }
+                    change.await;
+                }
+            };
+            let began = Instant::now();
+            let ended = tokio::select! {
+                ended = self.session(stream, &target, &api, &mut progress, &mut outage) => ended,
+                () = deposed => continue,
+            };
+            failures = if began.elapsed() > LONGEST_PAUSE { 0 } else { failures + 1 };
+            let mut pause = watch::pause_after(failures, LONGEST_PAUSE);
+            let error = match ended {
+                Ok(()) => {
+                    self.discovery.forget(&target.resource.api_version);
+                    self.locked.lock().state.interrupt(stream, false);
+                    progress.version = None;
+                    tokio::time::sleep(if failures > 1 { pause } else { Duration::ZERO }).await;
+                    continue;
+                }
+                // That is the opener's own trouble, and the watch goes on as another.
+                Err(failure) if failure.code == 403 && api.account().is_some() => {
+                    self.set_access(opener, stream, Err(failure.error));
+                    continue;
+                }
+                Err(failure) if failure.error.refusal => failure.error,
+                Err(failure) => Error::unavailable(format!("cannot watch {target}: {failure}")),
+            };
+            if error.is(reason::LIMIT_EXCEEDED) {
+                pause = self.pause_at_limit();
+            } else if error.is(reason::UNKNOWN_KIND) {
+                self.discovery.forget(&target.resource.api_version);
+            } else if error.is(reason::UNAVAILABLE) && !std::mem::replace(&mut outage, true) {
+                tracing::warn!("{error}; trying again");
+            }
+            progress.version = None;
+            self.change(|locked, now| {
+                locked.state.fail(stream, error, now);
+                locked.announce(stream, locked.state.users(stream));
+            });
+            tokio::time::sleep(pause).await;
+        }
+    }
+
+    /// Waits for a user as which the watch may be opened.
+    async fn opener(&self, stream: StreamId, changed: &Notify, progress: &mut Progress) -> (HandlerId, Api) {
+        loop {
+            let change = changed.notified();
+            {
+                let mut locked = self.locked.lock();
+                if let Some(installation) =
+                    locked.state.openers(stream).find_map(|handler| locked.installations.get(&handler))
+                {
+                    return (installation.handler.id, installation.api.urgent(false));
+                }
+                locked.state.interrupt(stream, false);
+            }
+            progress.version = None;
+            change.await;
+        }
+    }
+
+    /// Lists if it must, and then watches. Returns `Ok` when a new list is needed.
+    async fn session(
+        &self,
+        stream: StreamId,
+        target: &Target,
+        api: &Api,
+        progress: &mut Progress,
+        outage: &mut bool,
+    ) -> Result<(), ApiError> {
+        if progress.watch_refused {
+            // Else a list would succeed, and its cache be read, between one refusal and the next.
+            watch::try_open(api, target).await?;
+        }
+        let version = match &mut progress.version {
+            Some(version) => version,
+            None => progress.version.insert(self.relist(stream, target, api).await?),
+        };
+        if std::mem::take(outage) {
+            tracing::info!("watching {target} again");
+        }
+        let observe =
+            |object, deleted| self.change(|locked, now| locked.state.observe(stream, object, deleted, now).map(drop));
+        let ended = watch::follow(api, target, version, self.settings.watch_timeout, observe).await;
+        progress.watch_refused = ended.as_ref().is_err_and(|failure| failure.code == 403);
+        ended
+    }
+
+    async fn relist(&self, stream: StreamId, target: &Target, api: &Api) -> Result<String, ApiError> {
+        let (began, mut listing) = (Instant::now(), self.locked.lock().state.begin_listing(stream));
+        let take = |page: Vec<Arc<Object>>| {
+            let cached = self.locked.lock().state.cached_versions(stream, &page);
+            for (object, cached) in page.into_iter().zip(cached) {
+                listing.push_or_reuse(object, cached);
+            }
+            self.change(|locked, _| locked.state.grow_listing(stream, listing.bytes()))
+        };
+        let shape = Shape { metadata_only: target.metadata_only, managed_fields: false, applied: true };
+        let version = watch::list(api, &Request::of(Verb::List, target), shape, take).await?;
+        metrics::LISTS.with_label_values(&[target.resource.qualified()]).inc();
+        self.change(|locked, now| {
+            // This task is being replaced, as its list may be too old.
+            if locked.watches.get(&stream).is_some_and(|watch| began < watch.began) {
+                return;
+            }
+            locked.state.replace(stream, listing, version.parse().unwrap_or(0), now);
+            locked.announce(stream, locked.state.users(stream));
+        });
+        Ok(version)
+    }
+}

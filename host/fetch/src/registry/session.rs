@@ -1,0 +1,219 @@
+//! Requests about one repository: logging in, following redirects, and telling failures apart.
+//!
+//! Invariant: a token serves one session, and is sent to the registry alone. So no tenant gains from another's login.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use base64::Engine;
+use bytes::Bytes;
+use docker_credential::DockerCredential;
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, LOCATION, RETRY_AFTER, WWW_AUTHENTICATE};
+use http::{Method, Request, Uri};
+use serde_json::Value;
+use trimtab_core::text::{clip, one_line};
+use trimtab_core::{Error, Result};
+
+use super::transport::{Reply, endpoint_of};
+use super::{Caller, Credentials, Image, Registries};
+use crate::reason::{MODULE_NOT_FOUND, REGISTRY_RATE_LIMITED, REGISTRY_UNAUTHORIZED, REGISTRY_UNAVAILABLE};
+
+const MAX_REDIRECTS: usize = 5;
+const MAX_TOKEN_BYTES: usize = 64 << 10;
+const MAX_ERROR_BYTES: usize = 16 << 10;
+
+pub struct Session<'a> {
+    pub(super) registries: &'a Registries,
+    pub(super) image: Image,
+    credentials: Credentials,
+    /// What a token must allow.
+    pub(super) actions: &'static str,
+    authorization: Option<String>,
+    /// How long the registry asked to be left alone, when it last refused.
+    pub retry_after: Option<Duration>,
+}
+
+/// `media_type` is that of the body or, for a GET, those that are accepted.
+pub(super) struct Call<'a> {
+    pub method: Method,
+    pub url: String,
+    pub media_type: &'a str,
+    pub body: Bytes,
+}
+
+impl<'a> Call<'a> {
+    pub fn get(url: String, media_type: &'a str) -> Self {
+        Self { method: Method::GET, url, media_type, body: Bytes::new() }
+    }
+}
+
+pub(super) fn garbled(what: &str) -> Error {
+    Error::new(REGISTRY_UNAVAILABLE, format!("the registry sent {what}. Check that it is an OCI registry"))
+}
+
+impl<'a> Session<'a> {
+    pub(super) fn new(registries: &'a Registries, image: Image, credentials: Credentials) -> Self {
+        Self { registries, image, credentials, actions: "pull", authorization: None, retry_after: None }
+    }
+
+    pub(super) fn url(&self, path: &str) -> String {
+        let authority = self.image.authority();
+        let scheme = if self.registries.is_plain(authority) { "http" } else { "https" };
+        format!("{scheme}://{authority}/v2/{}/{path}", self.image.repository())
+    }
+
+    fn is_registry(&self, url: &str) -> bool {
+        let origin = |url: &str| url.parse().ok().map(|uri: Uri| (uri.scheme().cloned(), endpoint_of(&uri)));
+        origin(url) == origin(&self.url(""))
+    }
+
+    /// Gives the last reply, whatever its status.
+    pub(super) async fn send(&mut self, mut call: Call<'_>) -> Result<Reply> {
+        let (mut redirects, mut logged_in) = (0, false);
+        loop {
+            let is_registry = self.is_registry(&call.url);
+            let reply = self.once(&call, self.authorization.as_deref().filter(|_| is_registry)).await?;
+            match reply.status() {
+                401 if is_registry && !logged_in => {
+                    logged_in = true;
+                    self.authorization = self.log_in(reply.header(WWW_AUTHENTICATE).unwrap_or_default()).await?;
+                    if self.authorization.is_none() {
+                        return Ok(reply);
+                    }
+                }
+                301..=303 | 307 | 308 if redirects == MAX_REDIRECTS => return Err(garbled("too many redirects")),
+                301..=303 | 307 | 308 => (call.url, redirects) = (location(&call.url, &reply)?, redirects + 1),
+                _ => return Ok(reply),
+            }
+        }
+    }
+
+    /// Gives a reply that is a success.
+    pub(super) async fn demand(&mut self, call: Call<'_>) -> Result<Reply> {
+        let reply = self.send(call).await?;
+        self.success(reply).await
+    }
+
+    async fn once(&self, call: &Call<'_>, authorization: Option<&str>) -> Result<Reply> {
+        let mut request = Request::builder().method(&call.method).uri(&call.url);
+        request = match call.method {
+            Method::GET | Method::HEAD => request.header(ACCEPT, call.media_type),
+            _ => request.header(CONTENT_TYPE, call.media_type).header(CONTENT_LENGTH, call.body.len()),
+        };
+        if let Some(authorization) = authorization {
+            request = request.header(AUTHORIZATION, authorization);
+        }
+        let request = request.body(call.body.clone()).map_err(|_| garbled("a URL or a token that is not valid"))?;
+        self.registries.exchange(request).await
+    }
+
+    /// The `Authorization` that answers a challenge, if we have one.
+    async fn log_in(&mut self, challenge: &str) -> Result<Option<String>> {
+        let credential = self.credentials.find(&self.image).await?;
+        let basic = match &credential {
+            Some(DockerCredential::UsernamePassword(user, password)) => Some(format!(
+                "Basic {}",
+                base64::engine::general_purpose::STANDARD.encode(format!("{user}:{password}"))
+            )),
+            _ => None,
+        };
+        let Some(mut parameters) = bearer_parameters(challenge) else { return Ok(basic) };
+        let realm = parameters.remove("realm").ok_or_else(|| garbled("a challenge with no realm"))?;
+        let scope = format!("repository:{}:{}", self.image.repository(), self.actions);
+        let mut pairs = vec![("scope", scope.as_str())];
+        pairs.extend(parameters.get("service").map(|service| ("service", service.as_str())));
+        let encode =
+            |pairs: &[(&str, &str)]| form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
+        let call = match &credential {
+            Some(DockerCredential::IdentityToken(token)) => {
+                pairs.extend([("grant_type", "refresh_token"), ("client_id", "trimtab"), ("refresh_token", token)]);
+                let media_type = "application/x-www-form-urlencoded";
+                Call { method: Method::POST, url: realm, media_type, body: encode(&pairs).into() }
+            }
+            _ => Call::get(with_query(&realm, &encode(&pairs)), "application/json"),
+        };
+        let reply = self.once(&call, basic.as_deref()).await?;
+        let grant = self.success(reply).await?.read("a token", MAX_TOKEN_BYTES).await?;
+        let grant: Value = serde_json::from_slice(&grant).unwrap_or_default();
+        let token =
+            ["token", "access_token"].iter().find_map(|key| grant[key].as_str().filter(|text| !text.is_empty()));
+        Ok(Some(format!("Bearer {}", token.ok_or_else(|| garbled("no token"))?)))
+    }
+
+    pub(super) async fn success(&mut self, reply: Reply) -> Result<Reply> {
+        let status = reply.response.status();
+        if status.is_success() {
+            return Ok(reply);
+        }
+        self.retry_after = reply.header(RETRY_AFTER).and_then(|value| retry_after(value, jiff::Timestamp::now()));
+        let (reason, remedy) = match (status.as_u16(), &self.registries.caller) {
+            (401 | 403, _) => (REGISTRY_UNAUTHORIZED, self.credentials.remedy(&self.image)),
+            (404, _) => (MODULE_NOT_FOUND, "Check the repository, and the tag or digest".into()),
+            (429, Caller::User) => (REGISTRY_RATE_LIMITED, "Try again later".into()),
+            (429, Caller::Host { .. }) => (REGISTRY_RATE_LIMITED, "The host waits as long as it asks".into()),
+            _ => (REGISTRY_UNAVAILABLE, "Check the registry".into()),
+        };
+        let endpoint = reply.endpoint.clone();
+        // Only what is in the registry protocol's form is repeated, so that no other service can be read this way.
+        let body = reply.read("an error", MAX_ERROR_BYTES).await.unwrap_or_default();
+        let body: Value = serde_json::from_slice(&body).unwrap_or_default();
+        let words = body["errors"][0]["message"].as_str().map(|words| format!(" ({})", one_line(&clip(words, 200))));
+        Err(Error::new(reason, format!("{endpoint} answered {status}{}. {remedy}", words.unwrap_or_default())))
+    }
+}
+
+pub(super) fn with_query(url: &str, query: &str) -> String {
+    format!("{url}{}{query}", if url.contains('?') { '&' } else { '?' })
+}
+
+/// Where the reply to `url` points.
+pub(super) fn location(url: &str, reply: &Reply) -> Result<String> {
+    let target = reply.header(LOCATION).ok_or_else(|| garbled("no Location"))?;
+    let (scheme, rest) = url.split_once("://").unwrap_or_default();
+    let place = rest.split('?').next().unwrap_or_default();
+    Ok(match target.as_bytes() {
+        [b'/', b'/', ..] => format!("{scheme}:{target}"),
+        [b'/', ..] => format!("{scheme}://{}{target}", place.split('/').next().unwrap_or_default()),
+        _ if target.split(['/', '?']).next().is_some_and(|first| first.ends_with(':')) => target.into(),
+        _ => format!("{scheme}://{}/{target}", place.rsplit_once('/').map_or(place, |(folder, _)| folder)),
+    })
+}
+
+/// The parameters of a `Bearer` challenge. A quoted value may hold commas.
+fn bearer_parameters(challenge: &str) -> Option<HashMap<String, String>> {
+    let (_, mut rest) = challenge.trim().split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))?;
+    let mut parameters = HashMap::new();
+    while let Some((name, tail)) = rest.split_once('=') {
+        let (tail, end) = tail.strip_prefix('"').map_or((tail, ','), |quoted| (quoted, '"'));
+        let (value, tail) = tail.split_once(end).unwrap_or((tail, ""));
+        parameters.insert(name.trim_matches([' ', ',']).to_ascii_lowercase(), value.to_owned());
+        rest = tail;
+    }
+    Some(parameters)
+}
+
+/// Seconds, or a date.
+fn retry_after(value: &str, now: jiff::Timestamp) -> Option<Duration> {
+    let until = || jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(value).ok();
+    value.parse().ok().map(Duration::from_secs).or_else(|| until()?.duration_since(now).try_into().ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_challenge_may_quote_its_values_or_not() {
+        let found =
+            bearer_parameters(r#"bearer scope="repository:a:pull,push", Realm="https://a/t?x=1",service=a"#).unwrap();
+        assert_eq!((&*found["realm"], &*found["service"]), ("https://a/t?x=1", "a"));
+        assert!(bearer_parameters(r#"Basic realm="a""#).is_none());
+    }
+
+    #[test]
+    fn retry_after_is_seconds_or_a_date() {
+        let wait = |value| retry_after(value, "2026-01-01T00:00:00Z".parse().unwrap()).map(|wait| wait.as_secs());
+        assert_eq!([wait("120"), wait("Thu, 01 Jan 2026 00:10:00 GMT")], [Some(120), Some(600)]);
+        assert_eq!([wait("-1"), wait("soon"), wait("Wed, 31 Dec 2025 00:00:00 GMT")], [None; 3]);
+    }
+}

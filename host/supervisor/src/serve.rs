@@ -1,0 +1,252 @@
+//! Watches the cluster's Handlers, and gives each a keeper.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
+use std::time::{Duration, Instant};
+
+use tokio::sync::watch as channel;
+use tokio::task::JoinHandle;
+use tokio_util::task::TaskTracker;
+use trimtab_core::access::{Request, Verb};
+use trimtab_core::cache::Target;
+use trimtab_core::{Name, Object, Resource, Selector, Shape, View, json, reason};
+
+use super::keeper::{Keeper, Wanted, first_standing};
+use super::overlaps::Overlaps;
+use super::unattended::mark_unattended;
+use super::{Directory, Leadership, Loader};
+use trimtab_cluster::{ApiError, watch};
+use trimtab_fetch::Registries;
+
+/// Beside another replica, a new one waits so long for modules with webhooks to load before it turns ready.
+const LOADING_GRACE: Duration = Duration::from_secs(3);
+/// And at most so long for their compiled code.
+const LONGEST_PREFETCH: Duration = Duration::from_secs(120);
+
+pub fn handlers() -> &'static Arc<Resource> {
+    static HANDLERS: LazyLock<Arc<Resource>> = LazyLock::new(|| {
+        Arc::new(Resource {
+            api_version: "trimtab.dev/v1".into(),
+            kind: "Handler".into(),
+            plural: "handlers".into(),
+            namespaced: true,
+            has_status: true,
+            watchable: true,
+        })
+    });
+    &HANDLERS
+}
+
+pub struct Serve {
+    pub loader: Arc<Loader>,
+    pub leadership: Leadership,
+    /// Absent if there is no election.
+    pub directory: Option<Directory>,
+    pub module_dir: Option<PathBuf>,
+    pub registries: Registries,
+    pub handlers_per_tenant: usize,
+    /// The Handlers that this host runs. It watches all, to tell one that is another host's from one that is gone.
+    pub selector: Selector,
+    pub watch_timeout: Duration,
+    /// The CAs of the webhooks' certificate, as far as they are known. Absent if no webhook is served.
+    pub webhook_ca: Option<channel::Receiver<String>>,
+}
+
+/// What the keepers share.
+pub(super) struct Context {
+    pub serve: Serve,
+    pub overlaps: Overlaps,
+}
+
+/// A keeper ends when its sender is dropped.
+struct Keepers {
+    context: Arc<Context>,
+    all: BTreeMap<Name, channel::Sender<Wanted>>,
+    /// Each name's latest keeper, which may still be ending.
+    tasks: HashMap<Name, JoinHandle<()>>,
+    /// The Handlers that the selector leaves to other hosts.
+    elsewhere: HashSet<String>,
+    prefetches: TaskTracker,
+}
+
+impl Serve {
+    /// Runs for ever. `ready` turns true soon after the Handlers have been listed, whatever state they are in.
+    pub async fn run(self, ready: Arc<AtomicBool>) {
+        let (api, period) = (self.loader.engine.api().urgent(true), self.watch_timeout);
+        let (target, mut ready) = (Target::new(handlers().clone(), None), Some(ready));
+        let mut keepers = Keepers {
+            context: Arc::new(Context { serve: self, overlaps: Overlaps::default() }),
+            all: BTreeMap::new(),
+            tasks: HashMap::new(),
+            elsewhere: HashSet::new(),
+            prefetches: TaskTracker::new(),
+        };
+        let (mut failures, mut told) = (0, String::new());
+        loop {
+            let began = Instant::now();
+            let session = async {
+                let mut listed = Vec::new();
+                let mut version = watch::list(&api, &Request::of(Verb::List, &target), Shape::default(), |page| {
+                    listed.extend(page);
+                    Ok(())
+                })
+                .await?;
+                keepers.replace(listed);
+                if let Some(ready) = ready.take() {
+                    tokio::spawn(turn_ready(keepers.context.clone(), std::mem::take(&mut keepers.prefetches), ready));
+                }
+                watch::follow(&api, &target, &mut version, period, |object, deleted| {
+                    keepers.observe(object, deleted);
+                    Ok(())
+                })
+                .await
+            };
+            let ended = session.await;
+            if ended.is_err() {
+                keepers.context.serve.loader.engine.set_handlers_elsewhere(None);
+            }
+            match ended.map_err(explain) {
+                Err(message) if message != told => {
+                    tracing::warn!("cannot watch Handlers: {message}");
+                    told = message;
+                }
+                Err(_) => {}
+                Ok(()) => told.clear(),
+            }
+            failures = if began.elapsed() > Duration::from_secs(5) { 0 } else { failures + 1 };
+            tokio::time::sleep(watch::pause_after(failures, Duration::from_secs(5))).await;
+        }
+    }
+}
+
+/// A replica that is alone serves each tenant as soon as it can. Beside another it first takes that one's compiled
+/// code, so that a rolling update does not end the only replica that can answer. No module's behaviour lengthens this.
+async fn turn_ready(context: Arc<Context>, prefetches: TaskTracker, ready: Arc<AtomicBool>) {
+    let Serve { directory, loader, .. } = &context.serve;
+    if let Some(directory) = directory
+        && directory.refresh().await
+        && !directory.other_replicas().is_empty()
+    {
+        prefetches.close();
+        let _ = tokio::time::timeout(LONGEST_PREFETCH, prefetches.wait()).await;
+        let _ = tokio::time::timeout(LOADING_GRACE, loader.engine.webhooks_loaded()).await;
+    }
+    ready.store(true, Ordering::Relaxed);
+    tracing::info!("serving Handlers");
+}
+
+fn explain(failure: ApiError) -> String {
+    match failure.error.reason.as_str() {
+        reason::UNKNOWN_KIND => {
+            "the Handler CRD is not installed. Run: trimtab install --crds | kubectl apply -f -".into()
+        }
+        reason::FORBIDDEN => failure.error.message.replace("`trimtab manifests`", "`trimtab install`"),
+        _ => failure.error.message,
+    }
+}
+
+impl Keepers {
+    fn replace(&mut self, mut listed: Vec<Arc<Object>>) {
+        let present: HashSet<&Name> = listed.iter().map(|object| object.name()).collect();
+        let gone = self
+            .all
+            .iter()
+            .filter(|(name, _)| !present.contains(name))
+            .map(|(_, keeper)| keeper.borrow().object.clone());
+        gone.collect::<Vec<_>>().into_iter().for_each(|object| self.observe(object, true));
+        // Oldest first, so that none is admitted only to be pushed out by the next.
+        listed.sort_by_cached_key(|object| seniority(object));
+        self.elsewhere = listed.iter().filter(|it| !self.selects(it)).map(|it| it.name().to_string()).collect();
+        listed.into_iter().for_each(|object| self.observe(object, false));
+        self.publish_elsewhere();
+    }
+
+    fn selects(&self, handler: &Object) -> bool {
+        self.context.serve.selector.matches(&View::new(handler))
+    }
+
+    fn publish_elsewhere(&self) {
+        self.context.serve.loader.engine.set_handlers_elsewhere(Some(self.elsewhere.clone()));
+    }
+
+    fn start(&mut self, object: Arc<Object>, admitted: bool) {
+        let (name, context) = (object.name().clone(), self.context.clone());
+        // Here, so that it is listed before the host says that it is ready.
+        let tenant = name.namespace().unwrap_or_default().into();
+        let listing = context.serve.loader.engine.list(name.to_string(), tenant, first_standing(&object));
+        let (keeper, wanted) = channel::channel(Wanted { object, admitted, is_deleted: false });
+        let predecessor = self.tasks.remove(&name);
+        let task = tokio::spawn(async move {
+            if let Some(predecessor) = predecessor {
+                let _ = predecessor.await;
+            }
+            Keeper::run(context, wanted, listing).await;
+        });
+        self.tasks.insert(name.clone(), task);
+        self.all.insert(name, keeper);
+    }
+
+    fn stop(&mut self, object: Arc<Object>, is_deleted: bool) {
+        let Some(keeper) = self.all.remove(object.name()) else { return };
+        keeper.send_modify(|wanted| wanted.is_deleted = is_deleted);
+        self.tasks.retain(|_, task| !task.is_finished());
+        if !is_deleted {
+            let api = self.context.serve.loader.engine.api().clone();
+            let message = "Its labels no longer match the selector of the host that ran it, and no other has taken it.";
+            tokio::spawn(async move { mark_unattended(&api, &object, message).await });
+        }
+    }
+
+    /// Every replica keeps the compiled code of every Handler, so that it can take over without compiling.
+    fn prefetch(&self, object: &Object) {
+        let digest_of =
+            |handler: &Object| json::member(handler.status(), "digest").and_then(json::text).map(String::from);
+        let known = self.all.get(object.name()).and_then(|keeper| digest_of(&keeper.borrow().object));
+        if let Some(digest) = digest_of(object).filter(|digest| Some(digest) != known.as_ref()) {
+            let loader = self.context.serve.loader.clone();
+            self.prefetches.spawn(async move { loader.compiler.prefetch(&digest).await });
+        }
+    }
+
+    fn observe(&mut self, object: Arc<Object>, deleted: bool) {
+        let (name, is_elsewhere) = (object.name().clone(), !deleted && !self.selects(&object));
+        // Before a keeper stops and after one starts, so that a Handler that moves never seems to be gone.
+        if is_elsewhere && self.elsewhere.insert(name.to_string()) {
+            self.publish_elsewhere();
+        }
+        if deleted || is_elsewhere {
+            self.stop(object, deleted);
+        } else {
+            self.prefetch(&object);
+            match self.all.get(&name) {
+                // A namesake has the same keeper, so that the old handler is gone before the new one starts.
+                Some(keeper) => return keeper.send_modify(|wanted| wanted.object = object),
+                None => self.start(object, self.of_tenant(&name).count() < self.context.serve.handlers_per_tenant),
+            }
+        }
+        if !is_elsewhere && self.elsewhere.remove(&name.to_string()) {
+            self.publish_elsewhere();
+        }
+        let mut siblings: Vec<_> = self.of_tenant(&name).collect();
+        // A running Handler is never pushed out by one that was made in the same second.
+        siblings.sort_by_cached_key(|keeper| {
+            let wanted = keeper.borrow();
+            (!wanted.admitted, seniority(&wanted.object))
+        });
+        for keeper in siblings.into_iter().take(self.context.serve.handlers_per_tenant) {
+            keeper.send_if_modified(|wanted| !std::mem::replace(&mut wanted.admitted, true));
+        }
+    }
+
+    fn of_tenant(&self, name: &Name) -> impl Iterator<Item = &channel::Sender<Wanted>> {
+        let tenant = self.all.range(Name::new(name.namespace().unwrap_or_default(), "")..);
+        tenant.take_while(move |(other, _)| other.namespace() == name.namespace()).map(|(_, keeper)| keeper)
+    }
+}
+
+/// Those that have run go first, and then the older.
+fn seniority(handler: &Object) -> (bool, Option<String>) {
+    (json::member(handler.status(), "digest").is_none(), handler.metadata("creationTimestamp"))
+}
