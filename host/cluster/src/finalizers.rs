@@ -54,3 +54,8 @@ pub async fn release(api: &Api, resource: &Arc<Resource>, listed: &Arc<Object>, 
     }
     Ok(())
 }
+
+/// It carries the finalizer, and no mark says which Handler's that is.
+pub fn is_unmarked(object: &Object, name: &str) -> bool {
+    object.finalizers().iter().any(|held| held == name) && finalizer::owner(object, name).is_none()
+}

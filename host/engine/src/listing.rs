@@ -35,6 +35,8 @@ pub struct Standing {
     /// What goes wrong while it runs, beyond what its runs meet.
     pub problems: Vec<Error>,
     pub is_loading: bool,
+    /// A converter of the platform's. Each has a tenant's share of the webhooks' slots and memory.
+    pub is_converter: bool,
     /// Its last module had webhooks, so the API server may be calling them already.
     pub had_webhooks: bool,
     pub token_hash: Option<String>,
@@ -186,7 +188,8 @@ impl Listing {
                 |served: &Arc<Served>| Arc::ptr_eq(&served.plan.program, program) && served.plan.access == *access;
             entry.served.take().filter(is_current).unwrap_or_else(|| {
                 let plan = Plan { program: program.clone(), access: access.clone() };
-                Arc::new(Served::new(&self.engine, &self.name, entry, plan))
+                let tenant = if standing.is_converter { &*self.name } else { &entry.tenant };
+                Arc::new(Served::new(&self.engine, &self.name, tenant, entry, plan))
             })
         });
         if let Some(old) = entry.standing.token_hash.as_ref().filter(|old| standing.token_hash.as_ref() != Some(old)) {

@@ -129,10 +129,13 @@ impl Compiler {
         self.map(sandbox, &digest, &artifact)
     }
 
-    /// Takes a module's code from another replica, if this one lacks it, so that it need not be compiled later.
-    pub async fn prefetch(&self, digest: &str) {
-        if let Some(hash) = hash_in(digest).filter(|hash| self.peers.get().is_some() && !self.cache.has(hash)) {
-            let _ = self.obtain(hash).await;
+    /// Takes a module's code, and `holder`'s receipt for it, from another replica, if this one lacks them.
+    pub async fn prefetch(&self, digest: &str, holder: Option<&str>) {
+        let receipt = holder.map(|holder| receipt(holder, digest));
+        for hash in hash_in(digest).into_iter().chain(receipt.as_deref()) {
+            if self.peers.get().is_some() && !self.cache.has(hash) {
+                let _ = self.obtain(hash).await;
+            }
         }
     }
 

@@ -71,6 +71,7 @@ impl Serve {
         let selector = self.handler_selector.unwrap_or_default();
         let serve = supervisor::Serve {
             loader: host.loader.clone(),
+            namespace: connection.namespace.clone(),
             leadership: election.leadership(),
             directory: election.directory(),
             registries,

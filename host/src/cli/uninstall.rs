@@ -56,6 +56,14 @@ impl Uninstall {
                 "nothing of a Handler {name} is left. Check -n; `trimtab uninstall` alone lists what deleted Handlers left"
             );
         }
+        for (held, finalizer) in &found.held.unmarked {
+            let place = held.object.name().namespace().map_or_else(String::new, |namespace| format!(" -n {namespace}"));
+            line(format!(
+                "{held} keeps the finalizer {finalizer}, as no mark says whose it is. If no other Handler looks after it, \
+                 free it: trimtab release {} --finalizer {finalizer} --handler {name}{place}",
+                held.resource.qualified()
+            ))?;
+        }
         if self.yes {
             found.remove(line).await?;
             return print(&format!("\nHandler {name} is uninstalled. {CRDS}\n"));

@@ -32,6 +32,8 @@ pub fn host(options: &HostOptions<'_>) -> Vec<Value> {
     let namespace = options.namespace;
     let mut home = object("v1", "Namespace", None, namespace, json!({}));
     home["metadata"]["labels"]["pod-security.kubernetes.io/enforce"] = "restricted".into();
+    // It holds the converters.
+    super::marks::protect(&mut home);
 
     let service = |name: &str, port_name: &str, port: u16| {
         let ports = json!([{"name": port_name, "port": port, "targetPort": port_name}]);

@@ -15,6 +15,8 @@ pub struct Held {
     /// The kinds and namespaces in which there are any, or may come to be.
     places: Vec<(Arc<Resource>, Option<String>)>,
     pub objects: Vec<Found>,
+    /// Objects in its namespaces with a finalizer of its module, and no mark to say which Handler's it is.
+    pub unmarked: Vec<(Found, String)>,
 }
 
 impl Held {
@@ -27,7 +29,8 @@ impl Held {
         let may_hold = |resource: &Arc<Resource>| {
             if recorded.is_empty() { resource.watchable && resource.kind != "Event" } else { is_recorded(resource) }
         };
-        let mut held = Self { handler: name.to_string(), places: Vec::new(), objects: Vec::new() };
+        let mut held =
+            Self { handler: name.to_string(), places: Vec::new(), objects: Vec::new(), unmarked: Vec::new() };
         let mut unsearched = Vec::new();
         for resource in Discovery::all(api, None).await?.into_iter().filter(may_hold) {
             let home = name.namespace().filter(|_| resource.namespaced);
@@ -40,6 +43,9 @@ impl Held {
                     held.places.push((resource.clone(), namespace.map(Into::into)));
                 }
                 held.objects.extend(found);
+                for used in recorded.iter().filter(|used| resource.answers_to(&used.qualified_kind())) {
+                    held.find_unmarked(api, &resource, namespace, used).await?;
+                }
                 break;
             }
         }
@@ -58,6 +64,24 @@ impl Held {
             objects.extend(self.search(api, resource, namespace.as_deref()).await?);
         }
         self.objects = objects;
+        Ok(())
+    }
+
+    async fn find_unmarked(
+        &mut self,
+        api: &Api,
+        resource: &Arc<Resource>,
+        namespace: Option<&str>,
+        used: &FinalizerUse,
+    ) -> Result<()> {
+        let is_in_scope = |object: &Object| {
+            let own = object.name().namespace();
+            own.is_none() || used.namespaces.iter().any(|namespace| namespace == "*" || Some(&**namespace) == own)
+        };
+        let is_unmarked = |object: &Object| finalizers::is_unmarked(object, &used.name) && is_in_scope(object);
+        for object in finalizers::find(api, resource, namespace, is_unmarked).await? {
+            self.unmarked.push((Found { resource: resource.clone(), object }, used.name.clone()));
+        }
         Ok(())
     }
 

@@ -89,9 +89,20 @@ impl<'a> Uninstall<'a> {
         let held = held::Held::find(api, &name, handler.map(|part| &*part.object)).await?;
         let uninstall = Self { api, name, options, parts, held };
         uninstall.refuse_if_it_converts().await?;
-        if uninstall.options.deletes_objects && !uninstall.waits() && !uninstall.held.objects.is_empty() {
+        let is_ready = uninstall.handler().is_some_and(|handler| is_ready(&handler.object, "True"));
+        if uninstall.options.deletes_objects && !is_ready && !uninstall.held.objects.is_empty() {
             bail!(
                 "Handler {} is not Ready, so it could not finalize what is deleted. Repair it, or leave out --delete-objects",
+                uninstall.name
+            );
+        }
+        let is_suspended =
+            |handler: &Found| trimtab_core::json::at(handler.object.json(), "spec.suspend") == Some("true");
+        let due = uninstall.held.objects.iter().find(|held| uninstall.finalizes(held));
+        if let Some(held) = due.filter(|_| uninstall.handler().is_some_and(is_suspended)) {
+            bail!(
+                "{held} is being deleted, and Handler {} is suspended, so it cannot clean up. Resume it, or skip the \
+                 clean-up with --skip-finalize",
                 uninstall.name
             );
         }
@@ -135,8 +146,9 @@ impl<'a> Uninstall<'a> {
         self.parts.iter().find(|part| part.resource == *handlers())
     }
 
+    /// A Handler that is not Ready may be loading, or running its last good module.
     fn waits(&self) -> bool {
-        self.options.patience.is_some() && self.handler().is_some_and(|handler| is_ready(&handler.object, "True"))
+        self.options.patience.is_some() && self.handler().is_some()
     }
 
     async fn finalize(&mut self, tell: &impl Fn(String) -> Result<()>) -> Result<()> {
@@ -195,7 +207,7 @@ impl<'a> Uninstall<'a> {
         }
         bail!(
             "Handler {} converts {} for every namespace. First give that CRD another converter, with `trimtab manifests \
-             MODULE --crds --conversion`, or delete it",
+             MODULE --crds --conversion --inject-ca`, or delete it",
             self.name,
             converted.join(", ")
         )

@@ -63,3 +63,9 @@ pub fn last_good(handler: &Object) -> Option<LastGood> {
         image: status["image"].as_str().and_then(|image| image.parse().ok()),
     })
 }
+
+/// Who may run a module's code again without its bytes: this Handler, from that source, under these keys.
+pub fn receipt_holder(uid: &str, recipe: &Recipe, trust: &Trust) -> String {
+    let keys: String = trust.keys().map(PublicKey::pem).collect();
+    format!("{uid}\0{}\0{keys}", recipe.module)
+}

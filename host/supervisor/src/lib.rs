@@ -1,5 +1,6 @@
 //! Decides which handlers run: loads their modules, merges their settings, and reports on them.
 
+mod context;
 mod election;
 mod finalizers;
 mod keeper;
@@ -7,18 +8,20 @@ mod last_good;
 mod loader;
 mod local;
 mod overlaps;
+mod resource;
 mod rules;
 mod serve;
 mod spec;
 mod status;
 mod unattended;
 
+pub use context::Serve;
 pub use election::{Contest, Directory, Election, Leadership};
 pub use finalizers::FinalizerUse;
 pub use loader::{Ceilings, Loader, run_time};
 pub use local::{Local, LocalHandler, LocalModule};
+pub use resource::handlers;
 pub use rules::rules_beyond;
-pub use serve::{Serve, handlers};
 pub use spec::{HandlerSpec, Recipe};
 pub use status::is_ready;
 pub use unattended::mark_all_unattended;

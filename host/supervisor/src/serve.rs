@@ -1,9 +1,8 @@
 //! Watches the cluster's Handlers, and gives each a keeper.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use tokio::sync::watch as channel;
@@ -11,54 +10,21 @@ use tokio::task::JoinHandle;
 use tokio_util::task::TaskTracker;
 use trimtab_core::access::{Request, Verb};
 use trimtab_core::cache::Target;
-use trimtab_core::{Name, Object, Resource, Selector, Shape, View, json, reason};
+use trimtab_core::{Name, Object, Shape, json, reason};
 
 use super::keeper::{Keeper, Wanted, first_standing};
 use super::overlaps::Overlaps;
 use super::unattended::mark_unattended;
-use super::{Directory, Leadership, Loader};
+use crate::context::{Context, Serve};
+use crate::last_good::{last_good, receipt_holder};
+use crate::resource::handlers;
+use crate::spec::HandlerSpec;
 use trimtab_cluster::{ApiError, watch};
-use trimtab_fetch::Registries;
 
 /// Beside another replica, a new one waits so long for modules with webhooks to load before it turns ready.
 const LOADING_GRACE: Duration = Duration::from_secs(3);
 /// And at most so long for their compiled code.
 const LONGEST_PREFETCH: Duration = Duration::from_secs(120);
-
-pub fn handlers() -> &'static Arc<Resource> {
-    static HANDLERS: LazyLock<Arc<Resource>> = LazyLock::new(|| {
-        Arc::new(Resource {
-            api_version: "trimtab.dev/v1".into(),
-            kind: "Handler".into(),
-            plural: "handlers".into(),
-            namespaced: true,
-            has_status: true,
-            watchable: true,
-        })
-    });
-    &HANDLERS
-}
-
-pub struct Serve {
-    pub loader: Arc<Loader>,
-    pub leadership: Leadership,
-    /// Absent if there is no election.
-    pub directory: Option<Directory>,
-    pub module_dir: Option<PathBuf>,
-    pub registries: Registries,
-    pub handlers_per_tenant: usize,
-    /// The Handlers that this host runs. It watches all, to tell one that is another host's from one that is gone.
-    pub selector: Selector,
-    pub watch_timeout: Duration,
-    /// The CAs of the webhooks' certificate, as far as they are known. Absent if no webhook is served.
-    pub webhook_ca: Option<channel::Receiver<String>>,
-}
-
-/// What the keepers share.
-pub(super) struct Context {
-    pub serve: Serve,
-    pub overlaps: Overlaps,
-}
 
 /// A keeper ends when its sender is dropped.
 struct Keepers {
@@ -164,7 +130,7 @@ impl Keepers {
     }
 
     fn selects(&self, handler: &Object) -> bool {
-        self.context.serve.selector.matches(&View::new(handler))
+        self.context.serve.selects(handler)
     }
 
     fn publish_elsewhere(&self) {
@@ -205,8 +171,12 @@ impl Keepers {
             |handler: &Object| json::member(handler.status(), "digest").and_then(json::text).map(String::from);
         let known = self.all.get(object.name()).and_then(|keeper| digest_of(&keeper.borrow().object));
         if let Some(digest) = digest_of(object).filter(|digest| Some(digest) != known.as_ref()) {
-            let loader = self.context.serve.loader.clone();
-            self.prefetches.spawn(async move { loader.compiler.prefetch(&digest).await });
+            let (serve, spec) = (&self.context.serve, json::member(object.json(), "spec").unwrap_or("{}"));
+            let trust = HandlerSpec::parse(spec).and_then(|spec| serve.trust(&spec)).ok();
+            let holder =
+                last_good(object).zip(trust).map(|(last, trust)| receipt_holder(object.uid(), &last.recipe, &trust));
+            let loader = serve.loader.clone();
+            self.prefetches.spawn(async move { loader.compiler.prefetch(&digest, holder.as_deref()).await });
         }
     }
 
@@ -223,7 +193,10 @@ impl Keepers {
             match self.all.get(&name) {
                 // A namesake has the same keeper, so that the old handler is gone before the new one starts.
                 Some(keeper) => return keeper.send_modify(|wanted| wanted.object = object),
-                None => self.start(object, self.of_tenant(&name).count() < self.context.serve.handlers_per_tenant),
+                None => {
+                    let has_room = self.of_tenant(&name).count() < self.context.serve.handlers_per_tenant;
+                    self.start(object, has_room);
+                }
             }
         }
         if !is_elsewhere && self.elsewhere.remove(&name.to_string()) {
@@ -242,7 +215,8 @@ impl Keepers {
 
     fn of_tenant(&self, name: &Name) -> impl Iterator<Item = &channel::Sender<Wanted>> {
         let tenant = self.all.range(Name::new(name.namespace().unwrap_or_default(), "")..);
-        tenant.take_while(move |(other, _)| other.namespace() == name.namespace()).map(|(_, keeper)| keeper)
+        let all = tenant.take_while(move |(other, _)| other.namespace() == name.namespace()).map(|(_, keeper)| keeper);
+        all.filter(|keeper| !self.context.serve.is_converter(&keeper.borrow().object))
     }
 }
 

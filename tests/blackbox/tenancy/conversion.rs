@@ -4,6 +4,7 @@ use trimtab_tests::prelude::*;
 use trimtab_tests::serve::{Handler, Manifests};
 
 use super::support::*;
+use crate::serve::support::vacant;
 
 fn converting(kind: &str) -> Probe {
     let probe = defining(kind, &["v1", "v2"], json!({"size": {"type": "integer"}}));
@@ -68,4 +69,18 @@ fn a_failed_conversion_names_its_object_on_the_converter_until_it_is_mended() {
     assert!(problem["reason"] == "ConversionFailed" && !problem.to_string().contains("its own words"), "{problem}");
     tenant.delete("test.trimtab.dev/v1/Meter", "unlucky");
     converter.wait_for_no_problem();
+}
+
+#[test]
+fn neither_a_hosts_selector_nor_a_tenants_bound_keeps_its_converters_from_running() {
+    let platform = vacant();
+    let _host = platform.serve().args(["--handler-selector=pool=batch", "--max-handlers-per-tenant=1"]).start();
+    let (ns, system) = (platform.cluster().namespace(), Namespace::existing(platform.cluster(), "trimtab-system"));
+    for kind in ["Dial", "Meter"] {
+        let flags = ["--crds", "--conversion", "--inject-ca", "--webhook-url=https://127.0.0.1:1"];
+        let mut manifests = Manifests::probe(&ns, &converting(kind), &flags);
+        manifests.objects.retain(|object| object["kind"] != "CustomResourceDefinition");
+        manifests.kubectl("apply").success();
+        Handler::existing(&system, text(&manifests.find("Handler")["metadata"]["name"])).wait_for("Running");
+    }
 }

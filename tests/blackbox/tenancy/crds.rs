@@ -42,7 +42,11 @@ fn with_the_host_removed_first_its_handlers_and_every_tenants_objects_stay() {
     wait_for_policies(cluster);
 
     let refusal = cluster.kubectl(&["delete", "--wait=false", "-f", "-"], &trimtab(["install"]).success()).failure();
-    assert_contains(&refusal, &["handlers.trimtab.dev", "allow-delete"]);
+    assert_contains(
+        &refusal,
+        &["handlers.trimtab.dev", "holds the converters", "annotate namespace trimtab-system trimtab"],
+    );
+    assert!(a.get("Namespace", "trimtab-system").unwrap()["metadata"]["deletionTimestamp"].is_null());
     let try_to_delete = || cluster.kubectl(&["delete", "crd", "ledgers.test.trimtab.dev", "--dry-run=server"], "");
     eventually("only the tenants' own guards to be left", || try_to_delete().stderr.contains("uses this CRD"));
     assert_contains(&of_a.kubectl("delete").failure(), &["uses this CRD"]);

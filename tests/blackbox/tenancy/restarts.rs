@@ -191,3 +191,30 @@ fn a_handler_that_is_made_again_at_once_has_one_keeper() {
     );
     host.wait_for_metric("controller_runtime_reconcile_total", &[("handler", &handler.id())], 1.0);
 }
+
+#[test]
+fn a_replica_that_never_ran_a_handler_takes_over_with_its_last_good_module() {
+    let platform = vacant();
+    let ns = platform.cluster().namespace();
+    let certificates = Certificates::new(&ns);
+    let start = || {
+        let host = replica(&platform, &ns, &certificates).arg("--shards=2").start();
+        eventually("the replica to be ready", || host.health("/readyz") == 200);
+        host
+    };
+    let old = start();
+    platform.put_file("sharded.wasm", &probe_variant("sharded"));
+    let names: Vec<String> = (0..6).map(|n| format!("h{n}")).collect();
+    let of =
+        |name: &String| Manifests::probe(&ns, &Probe::widgets().labels(name), &["--file=sharded.wasm", "--name", name]);
+    let handlers: Vec<_> = names.iter().map(|name| of(name).start()).collect();
+    platform.put_file("sharded.wasm", b"damaged");
+
+    let new = start();
+    old.stop();
+    for handler in &handlers {
+        new.wait_for_line("it to start", |line| {
+            line["message"] == "handler started" && line["handler"] == handler.id()
+        });
+    }
+}

@@ -85,3 +85,27 @@ fn a_handler_that_is_gone_blocks_nothing_and_what_it_left_can_be_found_and_remov
     follow_advice(home.cluster(), &warning, "trimtab uninstall");
     assert!(remaining(&far, &manifests).is_empty() && far.names("Widget").is_empty());
 }
+
+#[test]
+fn clean_up_is_skipped_only_when_asked_for_and_a_finalizer_with_no_mark_is_named() {
+    let tenant = tenant();
+    let handler = tenant.start(&finalizing_when_told());
+    held(&tenant, probe::widget("w"));
+    tenant.delete("Widget", "w");
+    handler.change(json!({"module": {"file": "absent.wasm"}})).wait_for("ModuleNotFound");
+    assert_contains(
+        &handler.uninstall(&["--yes", "--timeout=1s"]).failure(),
+        &["not been finalized", "--skip-finalize"],
+    );
+    handler.change(json!({"suspend": true})).wait_for("Suspended");
+    assert_contains(&handler.uninstall(&["--yes"]).failure(), &["is suspended", "--skip-finalize"]);
+    assert!(tenant.get("Widget", "w").is_some());
+
+    let mut unmarked = probe::widget("unmarked");
+    unmarked["metadata"]["finalizers"] = json!([FINALIZER]);
+    tenant.create(unmarked);
+    let said = handler.uninstall(&["--yes", "--skip-finalize"]).success();
+    assert_contains(&said, &["/w released", "/unmarked keeps the finalizer"]);
+    follow_advice(tenant.cluster(), &said, "trimtab release");
+    assert!(tenant.get("Widget", "unmarked").unwrap()["metadata"]["finalizers"].is_null());
+}

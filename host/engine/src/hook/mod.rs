@@ -145,15 +145,15 @@ impl Engine {
 }
 
 impl Served {
-    pub(super) fn new(engine: &Engine, name: &str, entry: &Entry, plan: Plan) -> Self {
+    pub(super) fn new(engine: &Engine, name: &str, tenant: &str, entry: &Entry, plan: Plan) -> Self {
         let callers = |tenant: Tenant| Callers { share: engine.share(&tenant), tenant };
         let lines = engine.settings.log_rate;
         Self {
             name: name.into(),
             api: plan.api(&engine.api),
             gate: plan.gate(),
-            identified: callers(entry.tenant.clone()),
-            unidentified: callers(format!("{}/unidentified", entry.tenant).into()),
+            identified: callers(tenant.into()),
+            unidentified: callers(format!("{tenant}/unidentified").into()),
             failures: entry.failures.clone(),
             api_rate: plan.program.api_rate.map(|rate| Mutex::new(Rate::new(rate, rate.saturating_mul(2)))),
             log_rate: Mutex::new(Rate::new(lines, lines.saturating_mul(10))),

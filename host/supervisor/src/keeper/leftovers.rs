@@ -115,8 +115,10 @@ impl Search {
     ) -> Result<Vec<Arc<Object>>> {
         let same_kind: Vec<_> = self.current.iter().filter(|now| now.is_on_same_kind(earlier)).collect();
         let is_in_scope = |object: &Object| !resource.namespaced || self.scope.contains(object.name().namespace());
+        let is_ours = |object: &Object| finalizers::owned_by(object, &self.handler).contains(&earlier.name);
+        // With no mark it may be another Handler's, so it is reported and not released.
         let is_left = |object: &Object| {
-            finalizers::owned_by(object, &self.handler).contains(&earlier.name)
+            (is_ours(object) || finalizers::is_unmarked(object, &earlier.name))
                 && !(is_in_scope(object) && same_kind.iter().any(|now| now.name == earlier.name))
         };
         let mut left = Vec::new();
@@ -124,6 +126,7 @@ impl Search {
             let is_needless =
                 same_kind.is_empty() || same_kind.iter().any(|now| object.finalizers().contains(&now.name));
             let is_released = is_in_scope(&object)
+                && is_ours(&object)
                 && is_needless
                 && finalizers::release(&self.api, resource, &object, &earlier.name).await.is_ok();
             if is_released {

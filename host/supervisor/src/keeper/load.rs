@@ -10,13 +10,13 @@ use trimtab_core::{Error, Result, Tenant, reason};
 
 use super::pacing::Pacing;
 use crate::Recipe;
-use crate::last_good::{Good, LastGood};
-use crate::serve::Context;
+use crate::context::Context;
+use crate::last_good::{Good, LastGood, receipt_holder};
 use crate::spec::{ImageSpec, Origin};
 use trimtab_cluster::Api;
 use trimtab_engine::{Access, Plan, Program, Reservation};
 use trimtab_fetch::reason::REGISTRY_UNAUTHORIZED;
-use trimtab_fetch::{Credentials, Fetched, Image, Loaded, MAX_MODULE_BYTES, PublicKey, Session, Source, Trust};
+use trimtab_fetch::{Credentials, Fetched, Image, Loaded, MAX_MODULE_BYTES, Session, Source, Trust};
 
 pub struct Load {
     pub context: Arc<Context>,
@@ -220,19 +220,13 @@ impl Load {
         Ok((account.unless_evicted(read).await.map_err(passing)??, room))
     }
 
-    /// Who may run a module's code again without its bytes: this Handler, from that source, under these keys.
-    fn receipt_holder(&self, recipe: &Recipe) -> String {
-        let keys: String = self.trust.keys().map(PublicKey::pem).collect();
-        format!("{}\0{}\0{keys}", self.uid, recipe.module)
-    }
-
     /// The last good module from compiled code, for when its source is down or has been overwritten.
     async fn revive(&self, last: &LastGood) -> Option<Good> {
         let (serve, recipe) = (&self.context.serve, last.recipe.clone());
         if let Origin::Registry(spec) = recipe.origin().ok()? {
             serve.registries.admit(&spec.image).ok()?;
         }
-        let (sandbox, holder) = (serve.loader.engine.sandbox(), self.receipt_holder(&recipe));
+        let (sandbox, holder) = (serve.loader.engine.sandbox(), receipt_holder(&self.uid, &recipe, &self.trust));
         let loaded = serve.loader.compiler.load_by_receipt(sandbox, &holder, &last.digest).await?;
         let program = self.describe(loaded, &recipe).await.ok()?;
         Some(Good { recipe, program, image: last.image.clone(), signers: Vec::new(), trust: self.trust.clone() })
@@ -246,7 +240,7 @@ impl Load {
         let loader = &self.context.serve.loader;
         let loaded = loader.compile(&self.tenant(), wasm, Some(room)).await?;
         let (program, recipe) = (self.describe(loaded, goal.recipe).await?, goal.recipe.clone());
-        loader.compiler.keep_receipt(&self.receipt_holder(&recipe), &program.digest).await;
+        loader.compiler.keep_receipt(&receipt_holder(&self.uid, &recipe, &self.trust), &program.digest).await;
         Ok(Good { recipe, program, image: None, signers: Vec::new(), trust: self.trust.clone() })
     }
 

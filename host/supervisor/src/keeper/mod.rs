@@ -24,10 +24,10 @@ use trimtab_core::{Error, Name, Object, Result, json, reason};
 
 use super::last_good::{Good, last_good};
 use super::overlaps::Claim;
-use super::serve::Context;
 use super::spec::INVALID_SPEC;
 use super::status::{Readiness, generation, is_ready};
 use super::{HandlerSpec, Recipe};
+use crate::context::Context;
 use load::{Attempt, Load};
 use pacing::Pacing;
 pub use report::first_standing;
@@ -240,7 +240,7 @@ impl Keeper {
     /// The spec, its access without the CA bundle, and who must have signed its module.
     fn parse(&self) -> Result<(HandlerSpec, Access, Trust)> {
         let (serve, tenant) = (&self.context.serve, self.name.namespace().unwrap_or_default());
-        if !self.wanted.admitted {
+        if !self.wanted.admitted && !serve.is_converter(&self.wanted.object) {
             let most = serve.handlers_per_tenant;
             let message = format!(
                 "namespace {tenant} already has {most} Handlers. Delete one, or raise the host's --max-handlers-per-tenant"
@@ -264,7 +264,7 @@ impl Keeper {
             ca_bundle: String::new(),
             record: spec.record,
         };
-        let trust = serve.registries.trust.clone().and("spec.signature", spec.public_keys()?);
+        let trust = serve.trust(&spec)?;
         Ok((spec, access, trust))
     }
 

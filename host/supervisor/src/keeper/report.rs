@@ -76,6 +76,7 @@ impl Keeper {
             program: self.good.as_ref().map(|good| good.program.clone()).or(self.outdated.clone()),
             access: self.access.clone().ok(),
             is_loading,
+            is_converter: self.context.serve.is_converter(&self.wanted.object),
             trouble: trouble.filter(|_| !self.is_resting()),
             problems: problems.into_iter().flatten().chain(self.leftovers.findings.borrow().problems.clone()).collect(),
             ..first_standing(&self.wanted.object)
