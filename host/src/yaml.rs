@@ -55,27 +55,17 @@ pub fn read_objects(path: &Path) -> Result<Vec<Value>> {
     Ok(objects)
 }
 
-/// PowerShell's `>` writes UTF-16.
 fn decode(bytes: Vec<u8>) -> Result<String> {
-    let unit: fn([u8; 2]) -> u16 = match bytes[..] {
-        [0xff, 0xfe, ..] | [1..=255, 0, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] | [0, 1..=255, ..] => u16::from_be_bytes,
-        _ => {
-            return String::from_utf8(bytes).map_err(|error| {
-                let line =
-                    error.as_bytes()[..error.utf8_error().valid_up_to()].iter().filter(|byte| **byte == b'\n').count()
-                        + 1;
-                anyhow!("line {line} is not UTF-8. Save the file as UTF-8")
-            });
-        }
-    };
-    let units: Vec<u16> = bytes.as_chunks().0.iter().map(|pair| unit(*pair)).collect();
-    String::from_utf16(&units).map_err(|_| anyhow!("it is neither UTF-8 nor UTF-16. Save the file as UTF-8"))
+    let (text, had_errors) = trimtab_core::text::decode_checked(&bytes);
+    if let Some(at) = text.find(char::REPLACEMENT_CHARACTER).filter(|_| had_errors) {
+        bail!("line {} is not UTF-8. Save the file as UTF-8", text[..at].matches('\n').count() + 1);
+    }
+    Ok(text.into())
 }
 
 fn parse(text: &str) -> Result<Vec<Value>> {
     // Files joined by `cat` carry a mark each.
-    let text = text.trim_start_matches('\u{feff}').replace("\n\u{feff}", "\n");
+    let text = text.replace("\n\u{feff}", "\n");
     // JSON first: YAML refuses its tabs and surrogate pairs, and several values in a row.
     let as_json: serde_json::Result<Vec<Value>> = serde_json::Deserializer::from_str(&text).into_iter().collect();
     let mut documents = match as_json {
@@ -153,7 +143,7 @@ mod tests {
     fn files_as_people_save_them_read_like_clean_ones() {
         let clean = [json!({"a": "é\nb\n"}), json!({"mode": 420})];
         let saved = "\u{feff}# note\r\n---\r\n---\r\na: |\r\n  é\r\n  b\r\n--- # next\r\n# nothing\r\n---\r\nmode: 0644\r\n...\r\n";
-        assert_eq!(parse(saved).unwrap(), clean);
+        assert_eq!(parse(&decode(saved.into()).unwrap()).unwrap(), clean);
         let utf16: Vec<u8> = saved.encode_utf16().flat_map(u16::to_le_bytes).collect();
         assert_eq!(parse(&decode(utf16).unwrap()).unwrap(), clean);
         assert_eq!(parse("{\n\t\"a\": \"\\u00e9\\nb\\n\"}\n{\"mode\": 420}").unwrap(), clean);

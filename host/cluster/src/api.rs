@@ -10,6 +10,7 @@ use trimtab_core::access::{Request, Rule, Verb};
 use trimtab_core::{Error, reason};
 
 use super::ApiError;
+use super::errors::{from_status, no_reply};
 use super::lease::Fence;
 use super::pace::Pace;
 use super::transport::{Query, Transport};
@@ -103,7 +104,7 @@ impl Api {
             attempt += 1;
             let send = async {
                 if is_write && self.fence.as_ref().is_some_and(|fence| !fence.is_open()) {
-                    return Err(ApiError::unsent(Error::unavailable("this replica no longer holds the lease")));
+                    return Err(ApiError::from(Error::unavailable("this replica no longer holds the lease")));
                 }
                 Ok(self.transport.send(query, self.account.as_ref()).await)
             };
@@ -114,13 +115,13 @@ impl Api {
                 Ok(response) => response,
                 // A pooled connection may have been closed under us.
                 Err(_) if !is_write && attempt == 1 => continue,
-                Err(why) => return Err(ApiError::no_reply(why)),
+                Err(why) => return Err(no_reply(why)),
             };
             let (code, pause) = (response.status().as_u16(), retry_after(&response));
             match pause.filter(|_| code == 429 && !is_post && attempt < ATTEMPTS) {
                 Some(pause) => tokio::time::sleep(pause).await,
                 None => {
-                    return Err(ApiError::from_status(code, &read(response).await.unwrap_or_default(), request, self));
+                    return Err(from_status(code, &read(response).await.unwrap_or_default(), request, self));
                 }
             }
         }
@@ -130,7 +131,7 @@ impl Api {
 pub(super) async fn within_request_timeout<T>(
     exchange: impl Future<Output = Result<T, ApiError>>,
 ) -> Result<T, ApiError> {
-    let late = |_| ApiError::no_reply(format!("it did not answer within {REQUEST_TIMEOUT:?}"));
+    let late = |_| no_reply(format!("it did not answer within {REQUEST_TIMEOUT:?}"));
     tokio::time::timeout(REQUEST_TIMEOUT, exchange).await.map_err(late)?
 }
 
@@ -138,9 +139,9 @@ async fn read(response: Response<Body>) -> Result<String, ApiError> {
     let body = Limited::new(response.into_body(), MAX_REPLY_BYTES).collect().await.map_err(|error| {
         if error.is::<LengthLimitError>() {
             let message = format!("the API server's reply is larger than {} MiB", MAX_REPLY_BYTES >> 20);
-            return ApiError::unsent(Error::new(reason::LIMIT_EXCEEDED, message));
+            return ApiError::from(Error::new(reason::LIMIT_EXCEEDED, message));
         }
-        ApiError::no_reply(format!("its reply was cut off: {error}"))
+        no_reply(format!("its reply was cut off: {error}"))
     })?;
     let body = Vec::from(body.to_bytes());
     Ok(String::from_utf8(body).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))

@@ -86,7 +86,7 @@ impl Callers {
         let request = Request::collection(Verb::Create, builtin::known(api_version, kind), None);
         let reply = self.api.send(&request.body(json!({"apiVersion": api_version, "kind": kind, "spec": spec}))).await;
         let reply = reply.map_err(|failure| {
-            let why = failure.error.message.replace("`trimtab manifests`", "`trimtab install`");
+            let why = failure.error.granted_by("trimtab install");
             (StatusCode::SERVICE_UNAVAILABLE, format!("the host cannot check the token: {why}"))
         })?;
         let status = serde_json::from_str::<Value>(&reply.body).unwrap_or_default()["status"].clone();

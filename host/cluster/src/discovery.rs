@@ -13,11 +13,11 @@ use super::transport::Query;
 
 #[derive(Deserialize)]
 struct ResourceList {
-    resources: Vec<Entry>,
+    resources: Vec<CachedGroup>,
 }
 
 #[derive(Deserialize)]
-struct Entry {
+struct CachedGroup {
     name: String,
     kind: String,
     namespaced: bool,
@@ -34,7 +34,7 @@ async fn document<T: serde::de::DeserializeOwned>(api: &Api, path: &str) -> Resu
         Ok(reply) => {
             json::parse(&reply.body).map(Some).map_err(|why| Error::unavailable(format!("cannot read {path}: {why}")))
         }
-        Err(failure) if failure.code == 404 => Ok(None),
+        Err(failure) if failure.is_absent() => Ok(None),
         Err(failure) => Err(failure.into()),
     }
 }
@@ -42,7 +42,7 @@ async fn document<T: serde::de::DeserializeOwned>(api: &Api, path: &str) -> Resu
 async fn served(api: &Api, api_version: &str) -> Result<Vec<Arc<Resource>>> {
     let entries =
         document(api, &base_path(api_version)).await?.map_or_else(Vec::new, |list: ResourceList| list.resources);
-    let resource = |entry: &Entry| Resource {
+    let resource = |entry: &CachedGroup| Resource {
         api_version: api_version.into(),
         kind: entry.kind.clone(),
         plural: entry.name.clone(),

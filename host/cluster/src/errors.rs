@@ -1,33 +1,11 @@
-//! The API server's errors, as the contract's, with a remedy where there is one.
+//! Classifies the API server's errors, and words them as the contract's, with a remedy where there is one.
 
 use serde_json::Value;
 use trimtab_core::access::{Request, Rule};
 use trimtab_core::text::clip;
-use trimtab_core::{Error, reason, token};
+use trimtab_core::{ApiError, ApiErrorKind, Error, reason, token};
 
 use super::Api;
-
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{error}")]
-pub struct ApiError {
-    pub error: Error,
-    /// The HTTP status, or 0 if there was none.
-    pub code: u16,
-    /// If this was a write, it may have landed.
-    pub in_doubt: bool,
-}
-
-impl From<ApiError> for Error {
-    fn from(failure: ApiError) -> Self {
-        failure.error
-    }
-}
-
-impl From<Error> for ApiError {
-    fn from(error: Error) -> Self {
-        Self::unsent(error)
-    }
-}
 
 pub(super) fn unknown_kind(what: &str) -> Error {
     Error::refusal(
@@ -39,47 +17,57 @@ pub(super) fn unknown_kind(what: &str) -> Error {
     )
 }
 
-impl ApiError {
-    pub fn unsent(error: Error) -> Self {
-        Self { error, code: 0, in_doubt: false }
-    }
+pub(super) fn no_reply(why: String) -> ApiError {
+    let error = Error::unavailable(format!("cannot reach the API server: {why}"));
+    ApiError { error, kind: ApiErrorKind::Other, may_have_landed: true }
+}
 
-    pub(super) fn no_reply(why: String) -> Self {
-        Self { error: Error::unavailable(format!("cannot reach the API server: {why}")), code: 0, in_doubt: true }
-    }
-
-    /// The object is not there; as against its kind, of which another version may still serve it.
-    pub fn is_not_found(&self) -> bool {
-        self.code == 404 && !self.error.is(reason::UNKNOWN_KIND)
-    }
-
-    pub fn mentions(&self, text: &str) -> bool {
-        self.error.message.contains(text)
-    }
-
-    pub(super) fn from_status(code: u16, body: &str, request: Option<&Request>, api: &Api) -> Self {
-        let body = &*token::redact(body);
-        let status: Value = serde_json::from_str(body).unwrap_or_default();
-        let text = |key: &str| status[key].as_str().filter(|text| !text.is_empty());
-        let message = clip(text("message").unwrap_or(body.trim()), 4096);
-        let mut error = Error::new(text("reason").unwrap_or(reason_for(code)), message);
-        let mut in_doubt = code >= 500 || code == 408;
-        match (code, request) {
-            (500, _) if error.message.contains("failed to create typed patch object") => {
-                (error.reason, in_doubt) = (reason::INVALID.into(), false);
-            }
-            (400, _) if error.message.contains("strict decoding error") => error.reason = reason::INVALID.into(),
-            (404, Some(request)) if request.subresource.is_none() && status["details"]["name"].is_null() => {
-                error = unknown_kind(&format!("{} {}", request.resource.api_version, request.resource.kind));
-            }
-            (401, _) => error.message = "the API server refused the host's credentials. Check the kubeconfig".into(),
-            (403, _) => error = explain_denial(&error.message, request, api).unwrap_or(error),
-            _ if error.message.is_empty() => error.message = format!("the API server answered {code}"),
-            _ => {}
+/// The API server tells some failures apart only by their wording.
+fn classify(code: u16, message: &str) -> ApiErrorKind {
+    match code {
+        400 => ApiErrorKind::BadRequest,
+        403 => ApiErrorKind::Forbidden,
+        404 => ApiErrorKind::NotFound,
+        409 if message.contains("Apply failed with") => {
+            // `conflict with "NAME" using v1`. An applier's name is not followed by `using`.
+            let named = message.split("with \"").skip(1).filter_map(|rest| rest.split_once('"'));
+            let updaters = named.filter(|(_, rest)| rest.starts_with(" using")).map(|(name, _)| name.into()).collect();
+            ApiErrorKind::FieldConflict { updaters }
         }
-        error.status = (status["kind"] == "Status").then(|| body.trim().into());
-        Self { error, code, in_doubt }
+        409 => ApiErrorKind::Conflict,
+        410 => ApiErrorKind::Expired,
+        422 if message.contains("metadata.uid") => ApiErrorKind::WrongUid,
+        422 if message.contains("Invalid value: \"null\"") => ApiErrorKind::NullRefused,
+        422 => ApiErrorKind::Invalid,
+        _ => ApiErrorKind::Other,
     }
+}
+
+pub(super) fn from_status(code: u16, body: &str, request: Option<&Request>, api: &Api) -> ApiError {
+    let body = &*token::redact(body);
+    let status: Value = serde_json::from_str(body).unwrap_or_default();
+    let text = |key: &str| status[key].as_str().filter(|text| !text.is_empty());
+    let message = clip(text("message").unwrap_or(body.trim()), 4096);
+    let mut error = Error::new(text("reason").unwrap_or(reason_for(code)), message);
+    let mut kind = classify(code, &error.message);
+    let mut may_have_landed = code >= 500 || code == 408;
+    match (code, request) {
+        (500, _) if error.message.contains("failed to create typed patch object") => {
+            error.reason = reason::INVALID.into();
+            may_have_landed = false;
+        }
+        (400, _) if error.message.contains("strict decoding error") => error.reason = reason::INVALID.into(),
+        (404, Some(request)) if request.subresource.is_none() && status["details"]["name"].is_null() => {
+            error = unknown_kind(&format!("{} {}", request.resource.api_version, request.resource.kind));
+            kind = ApiErrorKind::KindNotServed;
+        }
+        (401, _) => error.message = "the API server refused the host's credentials. Check the kubeconfig".into(),
+        (403, _) => error = explain_denial(&error.message, request, api).unwrap_or(error),
+        _ if error.message.is_empty() => error.message = format!("the API server answered {code}"),
+        _ => {}
+    }
+    error.status = (status["kind"] == "Status").then(|| body.trim().into());
+    ApiError { error, kind, may_have_landed }
 }
 
 fn reason_for(code: u16) -> &'static str {
@@ -103,15 +91,13 @@ fn explain_denial(message: &str, request: Option<&Request>, api: &Api) -> Option
     let (user, rest) = message.split_once("User \"")?.1.split_once("\" cannot ")?;
     let verb = rest.split(' ').next()?;
     match api.account().filter(|_| verb == "impersonate") {
-        Some(account) => Some(Error::refusal(
-            reason::FORBIDDEN,
-            format!(
-                "the host ({user}) may not impersonate {account}. Apply `trimtab manifests`, or bind this rule to \
-                 the host in namespace {}: {}",
-                account.namespace,
-                Rule::new("", "serviceaccounts", &["get", "impersonate"]).named(&account.name)
-            ),
-        )),
+        Some(account) => {
+            let rule = Rule::new("", "serviceaccounts", &["get", "impersonate"]).named(&account.name);
+            Some(Error::not_granted(
+                format!("the host ({user}) may not impersonate {account}"),
+                format!("bind this rule to the host in namespace {}: {rule}", account.namespace),
+            ))
+        }
         None => Some(denial(user, verb, request?, api)),
     }
 }
@@ -123,12 +109,28 @@ pub(super) fn denial(user: &str, verb: &str, request: &Request, api: &Api) -> Er
     verbs.sort_unstable();
     verbs.dedup();
     let role = if request.namespace.is_some() { "Role" } else { "ClusterRole" };
-    Error::refusal(
-        reason::FORBIDDEN,
-        format!(
-            "{user} may not {verb} {request}: RBAC does not grant it. Apply `trimtab manifests`, or add this rule to a \
-             {role} bound to that user: {}",
-            Rule::new(group, &resource, &verbs)
-        ),
+    Error::not_granted(
+        format!("{user} may not {verb} {request}: RBAC does not grant it"),
+        format!("add this rule to a {role} bound to that user: {}", Rule::new(group, &resource, &verbs)),
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn failures_that_share_a_status_are_told_apart() {
+        let fields = "Apply failed with 3 conflicts: conflicts with \"trimtab/m/c\" using v1:\n- .data.a\n- .data.b\n\
+                      conflicts with \"helm\":\n- .data.c";
+        for (code, message, kind) in [
+            (409, fields, ApiErrorKind::FieldConflict { updaters: ["trimtab/m/c".into()].into() }),
+            (409, "the object has been modified", ApiErrorKind::Conflict),
+            (422, "metadata.uid: Invalid value: \"a\": field is immutable", ApiErrorKind::WrongUid),
+            (422, "spec: Invalid value: \"null\": spec in body must be of type object", ApiErrorKind::NullRefused),
+            (422, "the server rejected our request due to an error in our request", ApiErrorKind::Invalid),
+        ] {
+            assert_eq!(classify(code, message), kind);
+        }
+    }
 }

@@ -99,7 +99,7 @@ impl Recording {
         if let Some(update) = &self.update {
             match api.send(update).await {
                 // Events expire.
-                Err(failure) if failure.code == 404 => {}
+                Err(failure) if failure.is_absent() => {}
                 updated => return updated.map(drop),
             }
         }

@@ -39,23 +39,18 @@ pub async fn release(api: &Api, resource: &Arc<Resource>, listed: &Arc<Object>, 
     while let Some(patch) = finalizer::removal(&object, name).filter(|_| is_as_listed(&object)) {
         let patch = request(Verb::Patch(PatchType::Json)).with("fieldManager", "trimtab-release").body(patch);
         let failure = match api.send(&patch).await {
-            Err(failure) if failure.code != 404 => failure,
+            Err(failure) if !failure.is_absent() => failure,
             _ => break,
         };
         // Another finalizer may have gone in the meantime, and moved this one.
         let current = match api.send(&request(Verb::Get)).await {
-            Err(failure) if failure.code == 404 => break,
+            Err(failure) if failure.is_absent() => break,
             reply => Object::parse(&reply?.body, resource, Shape::METADATA)?,
         };
-        if current.stamp() == object.stamp() || failure.code != 422 {
+        if current.stamp() == object.stamp() || !failure.is_invalid() {
             return Err(failure);
         }
         object = Arc::new(current);
     }
     Ok(())
-}
-
-/// It carries the finalizer, and no mark says which Handler's that is.
-pub fn is_unmarked(object: &Object, name: &str) -> bool {
-    object.finalizers().iter().any(|held| held == name) && finalizer::owner(object, name).is_none()
 }

@@ -11,15 +11,16 @@ pub mod lease;
 mod multiplex;
 pub mod offline;
 mod pace;
+pub mod reflector;
 pub mod review;
 mod transport;
 pub mod watch;
 
 pub use api::{Account, Api, Reply};
 pub use discovery::Discovery;
-pub use errors::ApiError;
 pub use pace::next_poll;
 pub use transport::{Connection, connect};
+pub use trimtab_core::ApiError;
 
 /// The time now, as Kubernetes writes a `Time`.
 pub fn timestamp() -> String {

@@ -1,8 +1,8 @@
 //! Asks the API server whether an account could open a watch by itself.
 
 use serde_json::json;
+use trimtab_core::Target;
 use trimtab_core::access::{Request, Verb};
-use trimtab_core::cache::Target;
 use trimtab_core::{Result, json};
 
 use super::errors::denial;

@@ -10,12 +10,13 @@ use http_body_util::BodyExt;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, timeout};
+use trimtab_core::Target;
 use trimtab_core::access::{Request, Verb};
-use trimtab_core::cache::Target;
 use trimtab_core::frames::{Items, Lines};
 use trimtab_core::{Error, Object, Result, Shape, json};
 
 use super::api::within_request_timeout;
+use super::errors::{from_status, no_reply};
 use super::transport::Query;
 use super::{Api, ApiError, builtin};
 use trimtab_telemetry::metrics;
@@ -61,7 +62,7 @@ pub async fn list(
         let page = async {
             let (mut body, mut items) = (api.open(Query::Resource(&request)).await?.into_body(), Items::default());
             while let Some(frame) = body.frame().await {
-                let frame = frame.map_err(|error| ApiError::no_reply(format!("its reply was cut off: {error}")))?;
+                let frame = frame.map_err(|error| no_reply(format!("its reply was cut off: {error}")))?;
                 let mut objects = Vec::new();
                 items.feed(&frame.into_data().unwrap_or_default(), |item| {
                     Object::parse(item, &request.resource, shape).map(|object| objects.push(Arc::new(object)))
@@ -81,7 +82,7 @@ pub async fn list(
 /// Whether a watch on `target` would be accepted, without waiting for any event.
 pub async fn try_open(api: &Api, target: &Target) -> Result<(), ApiError> {
     let request = Request::of(Verb::Watch, target).with("resourceVersion", 0).with("timeoutSeconds", 1);
-    let late = |_| ApiError::no_reply("it did not answer".into());
+    let late = |_| no_reply("it did not answer".into());
     timeout(Duration::from_secs(30), api.open(Query::Resource(&request))).await.map_err(late)?.map(drop)
 }
 
@@ -95,7 +96,7 @@ enum End {
 
 /// Hands each change after `version`, which it advances, to `take`, with whether it is a deletion.
 /// Returns `Ok` when only a new list can bring the caller up to date.
-pub async fn follow(
+pub(crate) async fn follow(
     api: &Api,
     target: &Target,
     version: &mut String,
@@ -106,7 +107,7 @@ pub async fn follow(
     loop {
         let opened = Instant::now();
         let end = match connection(api, target, version, period, &mut take).await {
-            Err(failure) if failure.code == 410 => End::Expired,
+            Err(failure) if failure.kind == trimtab_core::ApiErrorKind::Expired => End::Expired,
             end => end?,
         };
         if matches!(end, End::Stalled) {
@@ -163,7 +164,7 @@ async fn connection(
             match event.r#type {
                 "ERROR" => {
                     let code = json::member(text, "code").and_then(|code| code.parse().ok()).unwrap_or(500);
-                    return Err(ApiError::from_status(code, text, Some(&request), api));
+                    return Err(from_status(code, text, Some(&request), api));
                 }
                 "BOOKMARK" => {
                     if let Some(marked) = json::at(text, "metadata.resourceVersion").and_then(json::text) {

@@ -18,7 +18,7 @@ const OUR_MANAGERS: &str = "trimtab/";
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Entry<'a> {
+struct ManagedFieldsEntry<'a> {
     manager: &'a str,
     operation: &'a str,
     api_version: &'a str,
@@ -37,10 +37,10 @@ pub(crate) fn marks(object: &str, managed_fields: &str, api_version: &str) -> Bo
     if object.len() + managed_fields.len() > MAX_BYTES || !managed_fields.contains(OUR_MANAGERS) {
         return Box::default();
     }
-    let entries: Vec<Entry<'_>> = serde_json::from_str(managed_fields).unwrap_or_default();
+    let entries: Vec<ManagedFieldsEntry<'_>> = serde_json::from_str(managed_fields).unwrap_or_default();
     let live: Value = serde_json::from_str(object).unwrap_or_default();
     // What a `create` left must still be handed to the applier.
-    let has_leftovers = |entry: &Entry<'_>| {
+    let has_leftovers = |entry: &ManagedFieldsEntry<'_>| {
         entries.iter().any(|e| e.manager == entry.manager && e.operation != "Apply" && e.subresource.is_empty())
     };
     let ours = entries.iter().filter(|entry| entry.manager.starts_with(OUR_MANAGERS)).take(MAX_MANAGERS);

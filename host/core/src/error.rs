@@ -14,22 +14,39 @@ pub mod reason {
     pub const UNKNOWN_KIND: &str = "UnknownKind";
 }
 
+/// `Display` gives its whole text.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, thiserror::Error)]
-#[error("{message}")]
 pub struct Error {
     pub reason: String,
     pub message: String,
+    pub remedy: Option<Box<Remedy>>,
     /// The API server's Status, if it sent one.
     pub status: Option<String>,
     /// Only an administrator or a new module can cure it, so it must be reported.
     pub refusal: bool,
 }
 
+/// How to grant a missing right. It is kept apart from the message, as only the caller knows whose right it is.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Remedy {
+    /// The command that prints the RBAC.
+    pub command: &'static str,
+    /// How to grant it by hand.
+    pub by_hand: String,
+}
+
+impl std::fmt::Display for Error {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.message)?;
+        self.remedy.as_ref().map_or(Ok(()), |remedy| write!(f, ". Apply `{}`, or {}", remedy.command, remedy.by_hand))
+    }
+}
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
     pub fn new(reason: &str, message: impl Into<String>) -> Self {
-        Self { reason: reason.into(), message: message.into(), status: None, refusal: false }
+        Self { reason: reason.into(), message: message.into(), remedy: None, status: None, refusal: false }
     }
 
     pub fn refusal(reason: &str, message: impl Into<String>) -> Self {
@@ -46,6 +63,23 @@ impl Error {
 
     pub fn limit(message: impl Into<String>) -> Self {
         Self::refusal(reason::LIMIT_EXCEEDED, message)
+    }
+
+    /// A right that RBAC does not grant.
+    pub fn not_granted(message: String, by_hand: String) -> Self {
+        let remedy = Some(Box::new(Remedy { command: "trimtab manifests", by_hand }));
+        Self { remedy, ..Self::refusal(reason::FORBIDDEN, message) }
+    }
+
+    /// Names the command that grants the missing right, if that is what went wrong.
+    pub fn granted_by(mut self, command: &'static str) -> Self {
+        self.remedy.iter_mut().for_each(|remedy| remedy.command = command);
+        self
+    }
+
+    /// Puts `context` in front of the message.
+    pub fn within(self, context: impl std::fmt::Display) -> Self {
+        Self { message: format!("{context}: {}", self.message), ..self }
     }
 
     pub fn is(&self, reason: &str) -> bool {

@@ -3,6 +3,7 @@
 //! It does no I/O and reads no clock. Time is an argument, so its tests never wait.
 
 pub mod access;
+mod api_error;
 pub mod applied;
 pub mod cache;
 pub mod descriptor;
@@ -10,18 +11,22 @@ mod error;
 #[cfg(test)]
 mod fixtures;
 pub mod frames;
+mod hashes;
 pub mod history;
 pub mod json;
 pub mod memory;
 mod object;
 pub mod options;
 pub mod resource;
+pub mod run_log;
+mod run_result;
 pub mod schedule;
 mod selector;
 pub mod series;
 pub mod shard;
 mod share;
 pub mod state;
+mod target;
 pub mod text;
 pub mod token;
 pub mod units;
@@ -29,11 +34,15 @@ mod view;
 mod weak;
 pub mod write;
 
-pub use error::{Error, Result, reason};
+pub use api_error::{ApiError, ApiErrorKind};
+pub use error::{Error, Remedy, Result, reason};
+pub use hashes::{CallId, Intent, ObjectId, Observed, Stamp, WriteId};
 pub use object::{Name, Object, Shape};
 pub use resource::Resource;
+pub use run_result::{Failure, Retry, RunResult};
 pub use selector::{Path, Selector};
 pub use share::{Pool, Rate, fair_share};
+pub use target::Target;
 pub use view::View;
 pub use weak::WeakMap;
 

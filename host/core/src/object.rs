@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::json::{self, fingerprint};
-use crate::{Error, Resource, Result, applied};
+use crate::{Error, ObjectId, Resource, Result, Stamp, applied};
 
 /// A namespace, empty for a cluster-scoped kind, and a name. Ordered by both in turn.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -32,8 +32,8 @@ impl Name {
     }
 
     /// Identifies whichever object of `resource` bears this name.
-    pub fn id(&self, resource: &Resource) -> u64 {
-        fingerprint((resource.group(), &resource.plural, self))
+    pub fn id(&self, resource: &Resource) -> ObjectId {
+        ObjectId::of((resource.group(), &resource.plural, self))
     }
 }
 
@@ -266,13 +266,13 @@ impl Object {
     }
 
     /// Identifies this state of this object.
-    pub fn stamp(&self) -> u64 {
-        fingerprint((self.uid(), self.resource_version()))
+    pub fn stamp(&self) -> Stamp {
+        Stamp::of((self.uid(), self.resource_version()))
     }
 
     /// Identifies the deletion of the object with this UID.
-    pub fn deletion_stamp(uid: &str) -> u64 {
-        fingerprint(uid)
+    pub fn deletion_stamp(uid: &str) -> Stamp {
+        Stamp::of(uid)
     }
 
     /// Roughly what caching it costs, in bytes.

@@ -5,7 +5,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::access::PatchType;
 use crate::text::clip;
-use crate::write::Ownership;
 use crate::{Error, Result, json};
 
 pub fn parse<T: DeserializeOwned + Default>(text: Option<&str>) -> Result<T> {
@@ -53,6 +52,15 @@ impl List {
     pub fn read(&self) -> Get {
         Get { live: self.live, subscribe: self.subscribe.unwrap_or(true), metadata_only: self.metadata_only }
     }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Ownership {
+    #[default]
+    Owned,
+    Tracked,
+    None,
 }
 
 #[derive(Debug, Default, Deserialize)]

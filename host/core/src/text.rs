@@ -24,9 +24,15 @@ pub fn one_line(text: &str) -> Cow<'_, str> {
     safe.into()
 }
 
-/// A file's bytes without the byte order mark that some editors put first.
-pub fn without_bom(bytes: &[u8]) -> &[u8] {
-    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
+/// A file's text: UTF-8, or what its byte order mark says. What does not decode becomes U+FFFD.
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    decode_checked(bytes).0
+}
+
+/// As [`decode`], with whether any of it did not decode.
+pub fn decode_checked(bytes: &[u8]) -> (Cow<'_, str>, bool) {
+    let (text, _, had_errors) = encoding_rs::UTF_8.decode(bytes);
+    (text, had_errors)
 }
 
 /// An RFC 1123 label: the form of a namespace.

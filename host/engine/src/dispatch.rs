@@ -1,26 +1,22 @@
 //! Starts a task for each key that is due, and decides what follows its run.
 
-use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use trimtab_core::json::fingerprint;
-use trimtab_core::schedule::{Ending, Outcome, Retry};
+use trimtab_core::schedule::Outcome;
 use trimtab_core::state::{Job, Next};
 use trimtab_core::text::clip;
-use trimtab_core::{Error, Key};
+use trimtab_core::{Error, Failure, Retry, RunResult};
 
+use super::Engine;
 use super::handler::Controller;
-use super::run::{Conclusion, Failure, Run};
-use super::{Engine, Mode};
+use super::run::Run;
 
 const BATCH: usize = 64;
-/// `render` stops a key that never settles after so many runs.
-const MAX_OFFLINE_RUNS: u32 = 100;
 
 impl Engine {
     pub(super) async fn dispatch(self: Arc<Self>) {
-        let mut started: HashSet<(Key, u32)> = HashSet::new();
         while !self.draining.is_cancelled() {
             let (mut due, now) = (Vec::new(), Instant::now());
             let deadline = {
@@ -41,7 +37,9 @@ impl Engine {
             };
             for (controller, next) in due {
                 match (controller, next) {
-                    (Some(controller), Next::Run(job)) if self.may_run(&controller, job.ticket.key(), &mut started) => {
+                    (Some(controller), Next::Run(job))
+                        if self.settings.policy.may_start(controller.key_name(&job.ticket.key().name)) =>
+                    {
                         self.tasks.spawn(self.clone().run(controller, job));
                     }
                     (_, Next::Run(job)) => drop(self.change(|locked, now| {
@@ -65,26 +63,6 @@ impl Engine {
         }
     }
 
-    fn may_run(&self, controller: &Controller, key: &Key, started: &mut HashSet<(Key, u32)>) -> bool {
-        let mut within = |most| (0..most).any(|count| started.insert((key.clone(), count)));
-        match &self.settings.mode {
-            Mode::Live => true,
-            Mode::DryRun(_) => within(1),
-            Mode::Offline(_) if within(MAX_OFFLINE_RUNS) => true,
-            Mode::Offline(observer) => {
-                let (handler, controller) = (&controller.installation.handler.name, &controller.plan.name);
-                tracing::error!(
-                    handler,
-                    controller,
-                    object = key.name.to_string(),
-                    "it has not settled after {MAX_OFFLINE_RUNS} runs. Write only values that hold still"
-                );
-                observer.ran(handler, controller, &key.name, false);
-                false
-            }
-        }
-    }
-
     async fn run(self: Arc<Self>, controller: Arc<Controller>, Job { mut ticket, primary, mut memory }: Job) {
         let (began, metrics) = (Instant::now(), &controller.metrics);
         metrics.queue_time.observe(ticket.waited().as_secs_f64());
@@ -98,60 +76,38 @@ impl Engine {
         );
         // A bug in the host must not leave the key busy for ever.
         let executed = run.clone();
-        let concluded = self.guests.run(async move { executed.execute().await }, &run.is_long).await;
-        let conclusion = concluded
-            .unwrap_or_else(|| Err(Error::new("InternalError", "the host panicked. Please report this").into()));
+        let result = self.guests.run(async move { executed.execute().await }, &run.is_long).await;
+        let result =
+            result.unwrap_or_else(|| Error::new("InternalError", "the host panicked. Please report this").into());
         metrics.run_time.observe(began.elapsed().as_secs_f64());
-        let mut trail = run.settle().await;
+        let (mut log, records) = run.settle().await;
         let took = began.elapsed();
         metrics.work_time.observe(took.as_secs_f64());
-        run.remember(ticket.take_causes(), (ticket.waited(), took), &conclusion, trail.requeue);
+        run.remember(ticket.take_causes(), (ticket.waited(), took), &result, &mut log);
+        count(&controller, &result);
 
-        let pending = matches!(conclusion, Ok(Conclusion::Pending));
-        let mut outcome = match &conclusion {
-            Ok(_) => Outcome::Done { requeue: trail.requeue },
-            Err(failure) => Outcome::Failed(failure.retry),
-        };
-        count(&controller, &outcome, conclusion.as_ref().err());
-        let failure = conclusion.err().filter(|_| !trail.primary_gone);
-        let id = failure.as_ref().map(|failure| fingerprint((&failure.reason, &failure.message)));
-        if let Some(failure) = &failure {
+        let (failure, mut refusals) = (result.failure().filter(|_| !log.is_primary_gone()), log.take_refusals());
+        let id = failure.map(|failure| fingerprint((&failure.reason, &failure.message)));
+        if let Some(failure) = failure {
             // A refusal has had its one message.
-            let told = trail.refusals.iter().any(|refusal| failure.message.contains(&refusal.message));
+            let told = refusals.iter().any(|refusal| failure.message.contains(&refusal.message));
             report_failure(&run, failure, memory.failure != id && !told);
-            trail.refusals.extend(failure.as_refusal());
+            refusals.extend(failure.as_refusal());
         }
-        (memory.failure, memory.records) = (id, trail.records);
-        controller.installation.handler.set_problems(ticket.key(), trail.refusals);
+        memory.failure = id;
+        memory.records = records;
+        controller.installation.handler.set_problems(ticket.key(), refusals);
         // A swap may have removed the controller during the run, and nothing else would clear up after it.
         if !self.locked.lock().controllers.contains_key(&controller.id) {
             controller.installation.handler.forget_controller(&self, controller.id);
         }
 
-        let mut poll = (trail.polled || pending).then_some(self.settings.poll_interval);
-        if let Mode::DryRun(observer) | Mode::Offline(observer) = &self.settings.mode {
-            observer.ran(
-                &controller.installation.handler.name,
-                &controller.plan.name,
-                &ticket.key().name,
-                failure.is_none(),
-            );
-            // A key that was slowed would look settled.
-            trail.effects.changed = false;
-            if let Outcome::Done { requeue: Some(delay) } = outcome {
-                run.log(tracing::Level::INFO, &format!("asks to run again in {}", show(delay)));
-            }
-            (outcome, poll) = (
-                if failure.is_some() { Outcome::Failed(Retry::OnChange) } else { Outcome::Done { requeue: None } },
-                None,
-            );
-        }
-        let ending = Ending { outcome, poll, effects: trail.effects };
+        let mut ending = log.take_ending(&result, self.settings.poll_interval);
+        self.settings.policy.after_run(controller.key_name(run.name()), failure.is_none(), &mut ending);
         let churns = self.change(|locked, now| locked.state.finish(ticket, memory, ending, now));
         self.mind_totals();
-        if let Some(change) = trail.last_change.filter(|_| churns) {
+        if churns && let Some((reason, message)) = log.explain_churn() {
             metrics.churn_reports.inc();
-            let (reason, message) = change.explain_churn();
             let (handler, object) = (&controller.installation.handler.name, run.name().to_string());
             tracing::warn!(handler, controller = controller.plan.name, object, reason, "{message}");
             run.event(true, reason, &message);
@@ -159,25 +115,21 @@ impl Engine {
     }
 }
 
-fn show(delay: Duration) -> String {
-    trimtab_core::units::show_duration(delay)
-}
-
-fn count(controller: &Controller, outcome: &Outcome, failure: Option<&Failure>) {
+fn count(controller: &Controller, result: &RunResult) {
     let metrics = &controller.metrics;
-    match outcome {
-        Outcome::Done { requeue: Some(_) } => metrics.requeues.inc(),
-        Outcome::Failed(retry) => {
+    match result {
+        RunResult::Done { requeue: None } | RunResult::Pending { requeue: None } => metrics.successes.inc(),
+        RunResult::Done { .. } | RunResult::Pending { .. } => metrics.requeues.inc(),
+        RunResult::Failed(failure) => {
             metrics.failures.inc();
             metrics.errors.inc();
-            metrics.terminal_errors.inc_by(u64::from(*retry == Retry::OnChange));
+            metrics.terminal_errors.inc_by(u64::from(failure.retry == Retry::OnChange));
+            // An SDK that catches a panic returns it as a failure.
+            if failure.trace.is_some() || failure.reason == "Panic" {
+                metrics.panics.inc();
+                metrics.timeouts.inc_by(u64::from(failure.reason == "Timeout"));
+            }
         }
-        _ => metrics.successes.inc(),
-    }
-    // An SDK that catches a panic returns it as a failure.
-    if let Some(fault) = failure.filter(|failure| failure.trace.is_some() || failure.reason == "Panic") {
-        metrics.panics.inc();
-        metrics.timeouts.inc_by(u64::from(fault.reason == "Timeout"));
     }
 }
 

@@ -1,27 +1,19 @@
-//! A module's outbound HTTP.
-//!
-//! Invariant: the address that was checked is the one connected to. No proxy is used and no redirect followed.
+//! A module's outbound HTTP. No proxy is used.
 
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::{Method, Uri};
-use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
-use hyper_util::rt::TokioIo;
-use rustls::pki_types::ServerName;
-use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpStream;
-use tokio_util::task::AbortOnDropHandle;
+use http::Method;
+use http_body_util::{BodyExt, LengthLimitError, Limited};
 use trimtab_core::access::Endpoint;
-use trimtab_core::{Error, Result};
+use trimtab_core::{Error, Result, reason};
+use trimtab_net::client::{Dialer, HttpClient, HttpError};
+use trimtab_net::tls;
 use trimtab_sandbox::{HttpRequest, HttpResponse};
 
 use super::handler::Installation;
-use trimtab_net::tls;
 
 const MAX_RESPONSE_BYTES: usize = 8 << 20;
-const MAX_HEAD_BYTES: usize = 64 << 10;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -44,66 +36,43 @@ pub(super) fn admit(installation: &Installation, request: &HttpRequest) -> Resul
 pub(super) async fn send(
     installation: Arc<Installation>,
     endpoint: Endpoint,
-    request: HttpRequest,
+    mut request: HttpRequest,
 ) -> Result<HttpResponse> {
     let failed = |why: &dyn std::fmt::Display| Error::unavailable(format!("the request to {endpoint} failed: {why}"));
+    let ca_bundle = &installation.plan.access.ca_bundle;
+    let is_unusable = || !ca_bundle.is_empty() && tls::certificates(ca_bundle.as_bytes()).next().is_none();
+    if request.uri().scheme_str() != Some("http") && is_unusable() {
+        return Err(Error::refusal(reason::INVALID, "the Handler's caBundle holds no PEM certificate"));
+    }
+    // The guest's word for the length could smuggle a second request behind the first.
+    request.headers_mut().remove(http::header::CONTENT_LENGTH);
     let whole = async {
-        let resolved =
-            tokio::net::lookup_host((endpoint.host.as_str(), endpoint.port)).await.map_err(|error| failed(&error))?;
-        let check = |address: SocketAddr| installation.egress.check_address(&endpoint, address.ip()).map(|()| address);
-        let checked: Vec<Result<SocketAddr>> = resolved.map(check).collect();
-        let allowed: Vec<SocketAddr> = checked.iter().flatten().copied().collect();
-        if let Some(Err(refusal)) = checked.into_iter().next().filter(|_| allowed.is_empty()) {
-            return Err(refusal);
-        }
-        let socket = tokio::time::timeout(CONNECT_TIMEOUT, TcpStream::connect(&allowed[..])).await;
-        let socket = socket.map_err(|_| failed(&"connecting timed out"))?.map_err(|error| failed(&error))?;
-        if request.uri().scheme_str() == Some("http") {
-            return exchange(socket, request, &failed).await;
-        }
-        let config = installation.tls.get_or_init(|| tls_config(&installation.plan.access.ca_bundle)).clone()?;
-        let name = ServerName::try_from(endpoint.host.clone()).map_err(|error| failed(&error))?;
-        let socket = tokio_rustls::TlsConnector::from(config).connect(name, socket).await.map_err(|error| {
-            let hint = if error.to_string().contains("UnknownIssuer") {
-                ". Name its CA in the Handler's spec.caBundle"
-            } else {
-                ""
-            };
-            failed(&format_args!("{error}{hint}"))
+        let response = installation.http.get_or_init(|| client(&installation)).send(request).await;
+        let response = response.map_err(|error| match error {
+            HttpError::Refused(refusal) => refusal,
+            HttpError::UnknownIssuer(why) => failed(&format_args!("{why}. Name its CA in the Handler's spec.caBundle")),
+            error => failed(&error),
         })?;
-        exchange(socket, request, &failed).await
+        let (head, body) = response.into_parts();
+        match Limited::new(body, MAX_RESPONSE_BYTES).collect().await {
+            Ok(body) => Ok(HttpResponse::from_parts(head, body.to_bytes())),
+            Err(error) if error.is::<LengthLimitError>() => Err(Error::limit(format!(
+                "an HTTP response may hold {} MiB. Ask for less at once",
+                MAX_RESPONSE_BYTES >> 20
+            ))),
+            Err(error) => Err(failed(&error)),
+        }
     };
     tokio::time::timeout(TIMEOUT, whole).await.map_err(|_| failed(&format_args!("it took more than {TIMEOUT:?}")))?
 }
 
-async fn exchange(
-    socket: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
-    mut request: HttpRequest,
-    failed: &(impl Fn(&dyn std::fmt::Display) -> Error + Sync),
-) -> Result<HttpResponse> {
-    let handshake =
-        hyper::client::conn::http1::Builder::new().max_buf_size(MAX_HEAD_BYTES).handshake(TokioIo::new(socket));
-    let (mut sender, connection) = handshake.await.map_err(|error| failed(&error))?;
-    let _connection = AbortOnDropHandle::new(tokio::spawn(connection));
-    *request.uri_mut() = request.uri().path_and_query().cloned().map(Uri::from).unwrap_or_default();
-    // The guest's word for the length could smuggle a second request behind the first.
-    request.headers_mut().remove(http::header::CONTENT_LENGTH);
-    let (head, body) = sender.send_request(request.map(Full::new)).await.map_err(|error| failed(&error))?.into_parts();
-    match Limited::new(body, MAX_RESPONSE_BYTES).collect().await {
-        Ok(body) => Ok(HttpResponse::from_parts(head, body.to_bytes())),
-        Err(error) if error.is::<LengthLimitError>() => Err(Error::limit(format!(
-            "an HTTP response may hold {} MiB. Ask for less at once",
-            MAX_RESPONSE_BYTES >> 20
-        ))),
-        Err(error) => Err(failed(&error)),
-    }
-}
-
-fn tls_config(ca_bundle: &str) -> Result<Arc<rustls::ClientConfig>> {
-    let mut roots = tls::system_roots();
-    let (added, _) = roots.add_parsable_certificates(tls::certificates(ca_bundle.as_bytes()));
-    if added == 0 && !ca_bundle.is_empty() {
-        return Err(Error::refusal(trimtab_core::reason::INVALID, "the Handler's caBundle holds no PEM certificate"));
-    }
-    Ok(tls::client(roots))
+fn client(installation: &Installation) -> HttpClient {
+    let (mut roots, egress) = (tls::system_roots(), installation.egress.clone());
+    roots.add_parsable_certificates(tls::certificates(installation.plan.access.ca_bundle.as_bytes()));
+    let dialer = Dialer {
+        check: Some(Arc::new(move |endpoint, address| egress.check_address(endpoint, address))),
+        connect_timeout: Some(CONNECT_TIMEOUT),
+        uses_proxy: false,
+    };
+    HttpClient::new(dialer, &tls::client(roots), None)
 }

@@ -1,25 +1,26 @@
 //! A handler's state, by lifetime: what outlives a swap, what one plan brings, and one controller of it.
 
 use std::collections::HashSet;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use trimtab_core::access::{Egress, Gate};
-use trimtab_core::cache::Doubts;
+use trimtab_core::cache::UnconfirmedWrites;
 use trimtab_core::series::Series;
-use trimtab_core::{ControllerId, Error, HandlerId, Key, Rate, Resource, Result, Tenant};
+use trimtab_core::{ControllerId, Error, HandlerId, Key, Name, Rate, Resource, Result, Tenant};
 
+use super::client::{ScopedClient, check_not_revoked};
 use super::past::Past;
 use super::problems::Problems;
-use super::{ControllerPlan, Engine, Health, Plan, Shard, Share};
+use super::{ControllerPlan, Engine, Health, KeyName, Plan, Shard, Share};
 use trimtab_cluster::Api;
 use trimtab_cluster::events::Recorder;
+use trimtab_net::client::HttpClient;
 use trimtab_telemetry::metrics::ControllerMetrics;
 
-/// A request that would have to wait longer for the rate limit is refused at once.
 const LONGEST_THROTTLE: Duration = Duration::from_secs(30);
 const EVENT_RATE: u32 = 20;
 
@@ -31,7 +32,7 @@ pub(super) struct Handler {
     pub shard: Option<Shard>,
     pub problems: Mutex<Problems>,
     pub series: Mutex<Series>,
-    pub doubts: Mutex<Doubts>,
+    pub unconfirmed: Mutex<UnconfirmedWrites>,
     /// Keys outside its tenant's namespace whose objects are being deleted. That namespace must outlast them.
     pub finalizing_elsewhere: Mutex<HashSet<Key>>,
     pub past: Past,
@@ -57,7 +58,7 @@ impl Handler {
             controllers: Mutex::default(),
             problems: Mutex::default(),
             series: Mutex::default(),
-            doubts: Mutex::default(),
+            unconfirmed: Mutex::default(),
             finalizing_elsewhere: Mutex::default(),
             events: Recorder::default(),
             event_rate: Mutex::new(Rate::new(EVENT_RATE, EVENT_RATE * 25)),
@@ -123,7 +124,8 @@ pub(super) struct Installation {
     pub api: Api,
     pub gate: Gate,
     pub egress: Egress,
-    pub tls: OnceLock<Result<Arc<rustls::ClientConfig>>>,
+    /// For egress. It is made at first use.
+    pub http: OnceLock<HttpClient>,
     /// Shared with earlier plans of the same access, whose runs may still be under way.
     pub revoked: Arc<AtomicBool>,
     /// Its runs may finish, and no more may start.
@@ -141,7 +143,7 @@ impl Installation {
             handler,
             gate: plan.gate(),
             egress: plan.egress(),
-            tls: OnceLock::new(),
+            http: OnceLock::new(),
             revoked,
             retired: AtomicBool::new(false),
             health: Mutex::new(Health::Starting),
@@ -151,31 +153,13 @@ impl Installation {
     }
 
     pub fn check_current(&self) -> Result<()> {
-        if self.revoked.load(Ordering::SeqCst) {
-            return Err(Error::unavailable("the handler was stopped, or its access changed, during this run"));
-        }
-        Ok(())
+        check_not_revoked(&self.revoked)
     }
 
-    /// Waits for a place in the handler's request rate, then in the tenant's, and then in the host's.
-    pub async fn throttle(&self, engine: &Engine) -> Result<()> {
-        let rates = [
-            (self.rate.as_ref(), "limits.apiRate"),
-            (Some(&self.handler.share.api_rate), "--max-total-api-rate"),
-            (Some(&engine.api_rate), "--max-total-api-rate"),
-        ];
-        for (rate, setting) in rates {
-            let Some(rate) = rate else { continue };
-            let wait = rate.lock().reserve(LONGEST_THROTTLE, Instant::now()).ok_or_else(|| {
-                Error::limit(format!(
-                    "requests would wait more than {LONGEST_THROTTLE:?} for their turn. Send fewer, or raise {setting}"
-                ))
-            })?;
-            if !wait.is_zero() {
-                tokio::time::sleep(wait).await;
-            }
-        }
-        self.check_current()
+    pub fn client<'a>(&'a self, engine: &'a Arc<Engine>) -> ScopedClient<'a> {
+        let rates = [self.rate.as_ref(), Some(&self.handler.share.api_rate), Some(&engine.api_rate)];
+        let (api, gate) = (&self.api, &self.gate);
+        ScopedClient { engine, api, gate, rates, patience: LONGEST_THROTTLE, revoked: Some(&self.revoked) }
     }
 }
 
@@ -189,4 +173,10 @@ pub(super) struct Controller {
     pub resource: Arc<Resource>,
     pub blocks_deletion: bool,
     pub metrics: ControllerMetrics,
+}
+
+impl Controller {
+    pub fn key_name<'a>(&'a self, primary: &'a Name) -> KeyName<'a> {
+        KeyName { handler: &self.installation.handler.name, controller: &self.name, primary }
+    }
 }

@@ -3,9 +3,12 @@
 //! It is the same under `run`, `serve`, `dev` and `render`, and does not know where handlers come from.
 //! Guests run on a runtime of their own, so that they cannot starve watches, writes or the lease.
 
-mod deployment;
+mod client;
+mod controller_set;
+mod describe;
 mod dispatch;
 mod egress;
+mod feed;
 mod guest_log;
 mod handler;
 mod hook;
@@ -13,6 +16,7 @@ mod listing;
 mod memory;
 mod past;
 mod plan;
+mod policy;
 mod problems;
 mod reclaim;
 pub mod report;
@@ -27,33 +31,26 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
-use trimtab_core::descriptor::Descriptor;
 use trimtab_core::state::{Capacity, State};
-use trimtab_core::text::clip;
-use trimtab_core::{
-    ControllerId, Error, HandlerId, Name, Object, Pool, Rate, Resource, StreamId, Tenant, WeakMap, reason,
-};
-use trimtab_sandbox::{Call, Host, Limits, Module, Reply, Sandbox, Turns};
+use trimtab_core::{ControllerId, Error, HandlerId, Pool, Rate, StreamId, Tenant, WeakMap};
+use trimtab_sandbox::{Sandbox, Turns};
 
-pub use deployment::{Deployment, Health};
+pub use controller_set::{ControllerSet, Health};
 pub use hook::{Failure, Invocation, Served};
-pub use listing::{Listing, Lookup, Standing, token_hash};
+pub use listing::{HandlerState, Listing, Lookup, token_hash};
 pub use memory::{Account, Reservation};
 pub use plan::{Access, ControllerPlan, Plan, Program, Shard};
+pub use policy::{DryRunSink, KeyName, Live, Policy};
 
 use trimtab_cluster::{Api, Discovery};
 
 /// Instances set aside for `describe`, beside those for runs.
 const DESCRIBE_SLOTS: usize = 16;
-const DESCRIBE_MEMORY: usize = 128 << 20;
-const DESCRIBE_TIME: Duration = Duration::from_secs(10);
-const MAX_DESCRIPTOR_BYTES: usize = 8 << 20;
 /// Access reviews a second, for each tenant: enough to renew its whole share of watches in time.
 const REVIEW_RATE: u32 = 250;
 /// How long a run waits for memory before a greedier tenant's run is ended for it.
@@ -76,24 +73,7 @@ pub struct Settings {
     pub total_recording_bytes: usize,
     pub watch_timeout: Duration,
     pub poll_interval: Duration,
-    pub mode: Mode,
-}
-
-#[derive(Clone)]
-pub enum Mode {
-    Live,
-    /// Each key runs once, and the API server keeps none of its writes.
-    DryRun(Arc<dyn Observer>),
-    /// Keys run until nothing changes, and no timer is set.
-    Offline(Arc<dyn Observer>),
-}
-
-/// Follows the runs of a command that ends by itself.
-pub trait Observer: Send + Sync {
-    /// What a write that was not kept would have done.
-    fn would_write(&self, _resource: &Resource, _name: &Name, _before: Option<&Object>, _after: Option<&Object>) {}
-
-    fn ran(&self, handler: &str, controller: &str, primary: &Name, succeeded: bool);
+    pub policy: Arc<dyn Policy>,
 }
 
 /// What the one lock guards. It is never held across an await.
@@ -253,56 +233,6 @@ impl Engine {
         self.memory.open(tenant, limit)
     }
 
-    /// Asks a module what it is.
-    pub async fn describe(
-        self: &Arc<Self>,
-        tenant: &Tenant,
-        module: &Arc<Module>,
-        config: &str,
-    ) -> Result<Descriptor, Error> {
-        const INVALID: &str = "InvalidDescriptor";
-        let (share, asked, config) = (self.share(tenant), module.clone(), config.to_owned());
-        let (engine, account) = (self.clone(), self.memory.open(tenant, DESCRIBE_MEMORY));
-        let described = self.guests.short.spawn(async move {
-            let _turn = (share.describing.lock().await, engine.describe_slots.acquire().await);
-            let limits = Limits { memory: DESCRIBE_MEMORY, cpu_time: DESCRIBE_TIME / 2, timeout: DESCRIBE_TIME };
-            let host = Arc::new(NoAccess { memory: memory::InstanceMemory::new(&account), account: account.clone() });
-            account.unless_evicted(asked.describe(&config, host, limits, &share.turns)).await
-        });
-        let why = match AbortOnDropHandle::new(described)
-            .await
-            .map_err(|error| Error::unavailable(error.to_string()))?
-            .map_err(|evicted| Error::unavailable(format!("describe failed: {evicted}")))?
-        {
-            Ok(Ok(text)) if text.len() > MAX_DESCRIPTOR_BYTES => {
-                format!("the descriptor is larger than {} MiB", MAX_DESCRIPTOR_BYTES >> 20)
-            }
-            Ok(Ok(text)) => match Descriptor::parse(&text) {
-                Ok(descriptor) => match hook::missing_export(&descriptor, module) {
-                    Some(interface) => format!(
-                        "the descriptor announces what needs the export trimtab:controller/{interface}, and the module \
-                         lacks it. Build it for the world module-with-webhooks"
-                    ),
-                    None => return Ok(descriptor),
-                },
-                Err(why) => format!("the descriptor is not valid: {why}"),
-            },
-            Ok(Err(why)) => format!("the module cannot describe itself with this config: {}", clip(&why, 2048)),
-            // The usual remedy, a Handler's limits, does not reach `describe`.
-            Err(fault) if matches!(fault.reason, "CpuTimeExceeded" | "Timeout") => {
-                let why = format!(
-                    "describe failed ({}): it may take {DESCRIBE_TIME:?}, and half of that in CPU time. It should only \
-                     build the descriptor",
-                    fault.reason
-                );
-                // A busy host may be to blame for wall time, so that is worth another try.
-                return Err(Error::new(if fault.reason == "Timeout" { reason::UNAVAILABLE } else { INVALID }, why));
-            }
-            Err(fault) => format!("describe failed ({}): {}", fault.reason, clip(&fault.message, 2048)),
-        };
-        Err(Error::new(INVALID, why))
-    }
-
     fn share(&self, tenant: &Tenant) -> Arc<Share> {
         self.shares.lock().get_or_insert_with(tenant, || {
             let (requests, lines) = (self.settings.total_api_rate / 2, self.settings.total_log_rate / 2);
@@ -339,26 +269,5 @@ impl Engine {
             self.work.notify_one();
         }
         result
-    }
-}
-
-/// The host that `describe` sees.
-struct NoAccess {
-    account: Arc<Account>,
-    memory: memory::InstanceMemory,
-}
-
-impl Host for NoAccess {
-    fn call(&self, call: Call) -> BoxFuture<'_, Reply> {
-        let refusal = || run::error_reply(Error::new(reason::FORBIDDEN, "describe runs with no access to anything"));
-        Box::pin(std::future::ready(call.ambient_reply().unwrap_or_else(refusal)))
-    }
-
-    fn reserve_memory(&self, bytes: usize) -> BoxFuture<'_, bool> {
-        Box::pin(self.memory.grow(bytes))
-    }
-
-    fn waited(&self) -> Duration {
-        self.account.waited()
     }
 }

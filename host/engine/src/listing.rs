@@ -25,7 +25,7 @@ pub fn token_hash(token: &str) -> String {
 }
 
 #[derive(Clone, Default)]
-pub struct Standing {
+pub struct HandlerState {
     /// The last that loaded.
     pub program: Option<Arc<Program>>,
     /// Absent while it must not run at all.
@@ -52,22 +52,22 @@ pub enum Lookup {
     Gone,
     Listed {
         served: Option<Arc<Served>>,
-        standing: Arc<Standing>,
+        state: Arc<HandlerState>,
         accepts_token: bool,
     },
 }
 
-impl From<&Plan> for Standing {
+impl From<&Plan> for HandlerState {
     fn from(plan: &Plan) -> Self {
         Self { program: Some(plan.program.clone()), access: Some(plan.access.clone()), ..Self::default() }
     }
 }
 
 #[derive(Clone)]
-pub(super) struct Entry {
+pub(super) struct ListedHandler {
     serial: u64,
     pub tenant: Tenant,
-    pub standing: Arc<Standing>,
+    pub state: Arc<HandlerState>,
     pub served: Option<Arc<Served>>,
     pub series: Arc<WebhookSeries>,
     pub failures: watch::Sender<Option<Error>>,
@@ -77,7 +77,7 @@ pub(super) struct Entry {
 
 #[derive(Default)]
 pub(super) struct Listings {
-    pub entries: Mutex<BTreeMap<String, Entry>>,
+    pub entries: Mutex<BTreeMap<String, ListedHandler>>,
     /// The Handlers that are left to other hosts. Absent unless every Handler of the cluster is known.
     elsewhere: Mutex<Option<HashSet<String>>>,
     changed: Notify,
@@ -92,13 +92,13 @@ pub struct Listing {
 }
 
 impl Engine {
-    pub fn list(self: &Arc<Self>, name: String, tenant: Tenant, standing: Standing) -> Listing {
+    pub fn list(self: &Arc<Self>, name: String, tenant: Tenant, state: HandlerState) -> Listing {
         let serial = fastrand::u64(..);
         let failures = watch::Sender::default();
-        let entry = Entry {
+        let entry = ListedHandler {
             serial,
             tenant,
-            standing: Arc::default(),
+            state: Arc::default(),
             served: None,
             series: Arc::default(),
             failures: failures.clone(),
@@ -106,7 +106,7 @@ impl Engine {
         };
         self.listings.entries.lock().insert(name.clone(), entry);
         let listing = Listing { engine: self.clone(), name, serial, failures };
-        listing.set(standing);
+        listing.set(state);
         listing
     }
 
@@ -125,8 +125,8 @@ impl Engine {
             return if is_gone { Lookup::Gone } else { Lookup::Unknown };
         };
         let old = entry.old_token.as_ref().filter(|(_, until)| Instant::now() < *until).map(|(hash, _)| hash);
-        let accepts_token = hash.is_some() && [entry.standing.token_hash.as_ref(), old].contains(&hash.as_ref());
-        Lookup::Listed { served: entry.served.clone(), standing: entry.standing.clone(), accepts_token }
+        let accepts_token = hash.is_some() && [entry.state.token_hash.as_ref(), old].contains(&hash.as_ref());
+        Lookup::Listed { served: entry.served.clone(), state: entry.state.clone(), accepts_token }
     }
 
     /// Ready when a later `look_up` may give another answer.
@@ -135,7 +135,7 @@ impl Engine {
     }
 
     pub(super) fn has_webhook_token(&self, name: &str) -> bool {
-        self.listings.entries.lock().get(name).is_some_and(|entry| entry.standing.token_hash.is_some())
+        self.listings.entries.lock().get(name).is_some_and(|entry| entry.state.token_hash.is_some())
     }
 
     /// Whether the Handler exists, under this host or another.
@@ -147,8 +147,8 @@ impl Engine {
     /// Another Handler of the same module that works in this namespace.
     pub(super) fn rival_of(&self, handler: &str, module: &str, namespace: Option<&str>) -> Option<String> {
         let entries = self.listings.entries.lock();
-        let works_there = |entry: &Entry| {
-            let territory = entry.standing.territory.as_ref();
+        let works_there = |entry: &ListedHandler| {
+            let territory = entry.state.territory.as_ref();
             territory.is_some_and(|(name, scope)| name == module && (namespace.is_none() || scope.contains(namespace)))
         };
         entries.iter().find(|(name, entry)| *name != handler && works_there(entry)).map(|(name, _)| name.clone())
@@ -157,7 +157,7 @@ impl Engine {
     /// Waits until every handler whose webhooks may be called has loaded, or been refused.
     pub async fn webhooks_loaded(&self) {
         let is_loading =
-            |entry: &Entry| entry.standing.had_webhooks && entry.standing.is_loading && entry.served.is_none();
+            |entry: &ListedHandler| entry.state.had_webhooks && entry.state.is_loading && entry.served.is_none();
         loop {
             let changed = self.listings_changed();
             if !self.listings.entries.lock().values().any(is_loading) {
@@ -179,23 +179,23 @@ impl Listing {
     }
 
     /// Requests under way finish on the old module.
-    pub fn set(&self, standing: Standing) {
+    pub fn set(&self, state: HandlerState) {
         let mut entries = self.engine.listings.entries.lock();
         let Some(entry) = entries.get_mut(&self.name).filter(|entry| entry.serial == self.serial) else { return };
-        let wanted = standing.program.as_ref().filter(|program| program.descriptor.has_webhooks());
-        entry.served = wanted.zip(standing.access.as_ref()).map(|(program, access)| {
+        let wanted = state.program.as_ref().filter(|program| program.descriptor.has_webhooks());
+        entry.served = wanted.zip(state.access.as_ref()).map(|(program, access)| {
             let is_current =
                 |served: &Arc<Served>| Arc::ptr_eq(&served.plan.program, program) && served.plan.access == *access;
             entry.served.take().filter(is_current).unwrap_or_else(|| {
                 let plan = Plan { program: program.clone(), access: access.clone() };
-                let tenant = if standing.is_converter { &*self.name } else { &entry.tenant };
+                let tenant = if state.is_converter { &*self.name } else { &entry.tenant };
                 Arc::new(Served::new(&self.engine, &self.name, tenant, entry, plan))
             })
         });
-        if let Some(old) = entry.standing.token_hash.as_ref().filter(|old| standing.token_hash.as_ref() != Some(old)) {
+        if let Some(old) = entry.state.token_hash.as_ref().filter(|old| state.token_hash.as_ref() != Some(old)) {
             entry.old_token = Some((old.clone(), Instant::now() + TOKEN_OVERLAP));
         }
-        entry.standing = Arc::new(standing);
+        entry.state = Arc::new(state);
         self.engine.listings.changed.notify_waiters();
     }
 }

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use bytes::Bytes;
 use parking_lot::Mutex;
-use trimtab_core::history::{End, History, Run};
+use trimtab_core::history::{History, Run};
 use trimtab_core::{Name, Pool, Tenant};
 
 use super::Settings;
@@ -59,7 +59,7 @@ impl Past {
             controller: run.controller.clone(),
             name: run.name.clone(),
             began: run.began,
-            failed: matches!(run.end, End::Failed { .. }),
+            failed: run.result.failure().is_some(),
             file: recording.to_file().into(),
         });
         let mut history = self.history.lock();

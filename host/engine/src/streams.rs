@@ -1,22 +1,18 @@
-//! The tasks that feed the cache: one for each watch, and one for each handler's right to it.
-//!
-//! Invariant: a watch is open only as a handler that is allowed to read it now.
+//! Starts and stops the shared watches, and reviews each handler's right to each.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tokio::sync::Notify;
 use tokio_util::task::AbortOnDropHandle;
-use trimtab_core::access::{Request, Verb};
-use trimtab_core::cache::{Target, Unreadable, WATCH_CATCHES_UP};
-use trimtab_core::{Error, HandlerId, Object, Result, Shape, StreamId, reason};
+use trimtab_core::Target;
+use trimtab_core::cache::{Unreadable, WATCH_CATCHES_UP};
+use trimtab_core::{Error, HandlerId, Result, StreamId, reason};
 
 use super::handler::{Handler, Installation};
 use super::{Engine, Locked};
-use trimtab_cluster::{Api, ApiError, next_poll, review, watch};
-use trimtab_telemetry::metrics;
+use trimtab_cluster::{Api, next_poll, review, watch};
 
-const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 /// How long a read waits for a first list or a first review.
 const PATIENCE: Duration = Duration::from_secs(30);
 
@@ -24,7 +20,7 @@ pub(super) struct Watch {
     /// Its health, or someone's access to it, has changed.
     changed: Arc<Notify>,
     /// Its cache holds all that was written before this.
-    began: Instant,
+    pub began: Instant,
     _task: AbortOnDropHandle<()>,
 }
 
@@ -45,14 +41,6 @@ impl Locked {
             installation.handler.changed.send_replace(());
         }
     }
-}
-
-/// Where a watch stands between two connections.
-struct Progress {
-    /// The cache holds all up to here. Absent if it needs a list.
-    version: Option<String>,
-    /// The last list was allowed and its watch was not.
-    watch_refused: bool,
 }
 
 impl Engine {
@@ -166,141 +154,16 @@ impl Engine {
         }
     }
 
-    fn set_access(&self, handler: HandlerId, stream: StreamId, access: Result<Instant>) {
+    pub(super) fn set_access(&self, handler: HandlerId, stream: StreamId, access: Result<Instant>) {
         self.change(|locked, now| {
-            let standing = |locked: &Locked| {
+            let state = |locked: &Locked| {
                 (locked.state.readable(handler, stream, now), locked.state.openers(stream).any(|id| id == handler))
             };
-            let before = standing(locked);
+            let before = state(locked);
             locked.state.set_access(handler, stream, access, now);
-            if standing(locked) != before {
+            if state(locked) != before {
                 locked.announce(stream, [handler].into_iter());
             }
         });
-    }
-
-    /// Keeps one cache filled, as whichever of its users may.
-    async fn feed(self: Arc<Self>, stream: StreamId, target: Target, changed: Arc<Notify>, delay: Duration) {
-        if !delay.is_zero() {
-            tokio::time::sleep(delay).await;
-        }
-        let mut progress = Progress { version: None, watch_refused: false };
-        let (mut failures, mut outage) = (0, false);
-        loop {
-            let (opener, api) = self.opener(stream, &changed, &mut progress).await;
-            let deposed = async {
-                loop {
-                    let change = changed.notified();
-                    if !self.locked.lock().state.openers(stream).any(|handler| handler == opener) {
-                        return;
-                    }
-                    change.await;
-                }
-            };
-            let began = Instant::now();
-            let ended = tokio::select! {
-                ended = self.session(stream, &target, &api, &mut progress, &mut outage) => ended,
-                () = deposed => continue,
-            };
-            failures = if began.elapsed() > LONGEST_PAUSE { 0 } else { failures + 1 };
-            let mut pause = watch::pause_after(failures, LONGEST_PAUSE);
-            let error = match ended {
-                Ok(()) => {
-                    self.discovery.forget(&target.resource.api_version);
-                    self.locked.lock().state.interrupt(stream, false);
-                    progress.version = None;
-                    tokio::time::sleep(if failures > 1 { pause } else { Duration::ZERO }).await;
-                    continue;
-                }
-                // That is the opener's own trouble, and the watch goes on as another.
-                Err(failure) if failure.code == 403 && api.account().is_some() => {
-                    self.set_access(opener, stream, Err(failure.error));
-                    continue;
-                }
-                Err(failure) if failure.error.refusal => failure.error,
-                Err(failure) => Error::unavailable(format!("cannot watch {target}: {failure}")),
-            };
-            if error.is(reason::LIMIT_EXCEEDED) {
-                pause = self.pause_at_limit();
-            } else if error.is(reason::UNKNOWN_KIND) {
-                self.discovery.forget(&target.resource.api_version);
-            } else if error.is(reason::UNAVAILABLE) && !std::mem::replace(&mut outage, true) {
-                tracing::warn!("{error}; trying again");
-            }
-            progress.version = None;
-            self.change(|locked, now| {
-                locked.state.fail(stream, error, now);
-                locked.announce(stream, locked.state.users(stream));
-            });
-            tokio::time::sleep(pause).await;
-        }
-    }
-
-    /// Waits for a user as which the watch may be opened.
-    async fn opener(&self, stream: StreamId, changed: &Notify, progress: &mut Progress) -> (HandlerId, Api) {
-        loop {
-            let change = changed.notified();
-            {
-                let mut locked = self.locked.lock();
-                if let Some(installation) =
-                    locked.state.openers(stream).find_map(|handler| locked.installations.get(&handler))
-                {
-                    return (installation.handler.id, installation.api.urgent(false));
-                }
-                locked.state.interrupt(stream, false);
-            }
-            progress.version = None;
-            change.await;
-        }
-    }
-
-    /// Lists if it must, and then watches. Returns `Ok` when a new list is needed.
-    async fn session(
-        &self,
-        stream: StreamId,
-        target: &Target,
-        api: &Api,
-        progress: &mut Progress,
-        outage: &mut bool,
-    ) -> Result<(), ApiError> {
-        if progress.watch_refused {
-            // Else a list would succeed, and its cache be read, between one refusal and the next.
-            watch::try_open(api, target).await?;
-        }
-        let version = match &mut progress.version {
-            Some(version) => version,
-            None => progress.version.insert(self.relist(stream, target, api).await?),
-        };
-        if std::mem::take(outage) {
-            tracing::info!("watching {target} again");
-        }
-        let observe =
-            |object, deleted| self.change(|locked, now| locked.state.observe(stream, object, deleted, now).map(drop));
-        let ended = watch::follow(api, target, version, self.settings.watch_timeout, observe).await;
-        progress.watch_refused = ended.as_ref().is_err_and(|failure| failure.code == 403);
-        ended
-    }
-
-    async fn relist(&self, stream: StreamId, target: &Target, api: &Api) -> Result<String, ApiError> {
-        let (began, mut listing) = (Instant::now(), self.locked.lock().state.begin_listing(stream));
-        let take = |page: Vec<Arc<Object>>| {
-            let cached = self.locked.lock().state.cached_versions(stream, &page);
-            for (object, cached) in page.into_iter().zip(cached) {
-                listing.push_or_reuse(object, cached);
-            }
-            self.change(|locked, _| locked.state.grow_listing(stream, listing.bytes()))
-        };
-        let shape = Shape { metadata_only: target.metadata_only, managed_fields: false, applied: true };
-        let version = watch::list(api, &Request::of(Verb::List, target), shape, take).await?;
-        metrics::LISTS.with_label_values(&[target.resource.qualified()]).inc();
-        self.change(|locked, now| {
-            // This task is being replaced, as its list may be too old.
-            if locked.watches.get(&stream).is_some_and(|watch| began < watch.began) {
-                return;
-            }
-            locked.state.replace(stream, listing, version.parse().unwrap_or(0), now);
-            locked.announce(stream, locked.state.users(stream));
-        });
-        Ok(version)
     }
 }

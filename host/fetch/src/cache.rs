@@ -23,7 +23,7 @@ pub struct Cache {
     format: String,
 }
 
-pub enum Entry {
+pub enum CacheEntry {
     Missing,
     Damaged,
     Sound(PathBuf),
@@ -62,12 +62,12 @@ impl Cache {
         self.dir.join(format!("{digest}-{}.{extension}", self.format))
     }
 
-    pub fn find(&self, digest: &str) -> Entry {
+    pub fn find(&self, digest: &str) -> CacheEntry {
         let path = self.path(digest, "cwasm");
-        let Ok(file) = File::open(&path) else { return Entry::Missing };
+        let Ok(file) = File::open(&path) else { return CacheEntry::Missing };
         // Its age is the time of its last use.
         let _ = file.set_modified(SystemTime::now());
-        if is_sound(digest, &file).unwrap_or(false) { Entry::Sound(path) } else { Entry::Damaged }
+        if is_sound(digest, &file).unwrap_or(false) { CacheEntry::Sound(path) } else { CacheEntry::Damaged }
     }
 
     /// The same on every replica that could run the code.
@@ -92,7 +92,7 @@ impl Cache {
 
     /// An entry that says something by being there.
     pub fn publish_empty(&self, name: &str) -> io::Result<()> {
-        if !matches!(self.find(name), Entry::Sound(_)) {
+        if !matches!(self.find(name), CacheEntry::Sound(_)) {
             let mut draft = self.draft()?;
             draft.write_all(&checksum(name, io::empty())?)?;
             draft.persist(self.path(name, "cwasm"))?;

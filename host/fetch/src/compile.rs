@@ -17,7 +17,7 @@ use trimtab_core::{Error, Result, Tenant, WeakMap};
 use trimtab_sandbox::{LoadError, Module, Sandbox};
 
 use super::blocking;
-use super::cache::{Cache, Entry};
+use super::cache::{Cache, CacheEntry};
 use super::reason::{COMPILE_LIMIT, INVALID_MODULE};
 use super::slots::Slots;
 use super::subprocess::{CompileLimits, Failure};
@@ -117,8 +117,8 @@ impl Compiler {
             return Ok(Loaded { module, digest });
         }
         let artifact = match self.obtain(hash).await? {
-            Entry::Sound(path) => path,
-            Entry::Missing | Entry::Damaged => {
+            CacheEntry::Sound(path) => path,
+            CacheEntry::Missing | CacheEntry::Damaged => {
                 // On disk while it waits its turn.
                 let (mut input, size) = (self.cache.draft().map_err(disk)?, wasm.len());
                 let input = blocking(move || input.write_all(&wasm).map(|()| input)).await?.map_err(disk)?;
@@ -147,8 +147,8 @@ impl Compiler {
 
     /// A module without its bytes, if this replica or another has its code and `holder`'s receipt for it.
     pub async fn load_by_receipt(&self, sandbox: &Sandbox, holder: &str, digest: &str) -> Option<Loaded> {
-        let Entry::Sound(_) = self.obtain(&receipt(holder, digest)).await.ok()? else { return None };
-        let Entry::Sound(artifact) = self.obtain(hash_in(digest)?).await.ok()? else { return None };
+        let CacheEntry::Sound(_) = self.obtain(&receipt(holder, digest)).await.ok()? else { return None };
+        let CacheEntry::Sound(artifact) = self.obtain(hash_in(digest)?).await.ok()? else { return None };
         self.keep_receipt(holder, digest).await;
         self.map(sandbox, digest, &artifact).ok()
     }
@@ -166,17 +166,17 @@ impl Compiler {
     }
 
     /// Looks on disk, and then asks the other replicas.
-    async fn obtain(&self, hash: &str) -> Result<Entry> {
+    async fn obtain(&self, hash: &str) -> Result<CacheEntry> {
         let turn = self.fetches.lock().get_or_insert_with(hash, Arc::default);
         let _turn = turn.lock().await;
         let (cache, owned) = (self.cache.clone(), hash.to_owned());
         let entry = blocking(move || cache.find(&owned)).await?;
-        let Some(peers) = self.peers.get().filter(|_| !matches!(entry, Entry::Sound(_))) else { return Ok(entry) };
+        let Some(peers) = self.peers.get().filter(|_| !matches!(entry, CacheEntry::Sound(_))) else { return Ok(entry) };
         let Some(copy) = peers.fetch(&self.cache.file_name(hash), &|| self.cache.draft()).await else {
             return Ok(entry);
         };
         let (cache, owned) = (self.cache.clone(), hash.to_owned());
-        Ok(blocking(move || cache.adopt(&owned, copy)).await?.map_or(entry, Entry::Sound))
+        Ok(blocking(move || cache.adopt(&owned, copy)).await?.map_or(entry, CacheEntry::Sound))
     }
 
     async fn build(&self, tenant: &Tenant, hash: &str, input: &NamedTempFile, size: usize) -> Result<PathBuf> {
@@ -212,9 +212,9 @@ impl Compiler {
         let (_slot, short) = (self.slots.take(memory).await, &hash[..12]);
         // Another process or replica may have finished it during the wait.
         match self.obtain(hash).await? {
-            Entry::Sound(path) => return Ok(path),
-            Entry::Damaged => tracing::warn!("the compiled code of module {short} is damaged; compiling it again"),
-            Entry::Missing => tracing::info!("compiling module {short}, which is done once for each version"),
+            CacheEntry::Sound(path) => return Ok(path),
+            CacheEntry::Damaged => tracing::warn!("the compiled code of module {short} is damaged; compiling it again"),
+            CacheEntry::Missing => tracing::info!("compiling module {short}, which is done once for each version"),
         }
         let draft = self.cache.draft().map_err(disk)?;
         let limits = CompileLimits { memory, ..self.limits };

@@ -141,7 +141,7 @@ async fn get_config_map(api: &Api, namespace: &str, reference: &KeyRef, metadata
     request.validate()?;
     match api.send(&Request { metadata_only, ..request }).await {
         Ok(reply) => Ok(reply.body),
-        Err(failure) if failure.code == 404 => Err(Error::new(
+        Err(failure) if failure.is_absent() => Err(Error::new(
             MODULE_NOT_FOUND,
             format!("ConfigMap {} does not exist in namespace {namespace}", reference.name),
         )),

@@ -1,4 +1,5 @@
-//! HTTP servers and TLS. It knows nothing of what they carry.
+//! HTTP and TLS. It knows nothing of what they carry.
 
+pub mod client;
 pub mod server;
 pub mod tls;

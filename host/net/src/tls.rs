@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, ConfigBuilder, RootCertStore, WantsVerifier};
-use trimtab_core::text::without_bom;
+use trimtab_core::text::decode;
 
 pub fn system_roots() -> RootCertStore {
     static SYSTEM: LazyLock<RootCertStore> = LazyLock::new(|| {
@@ -17,7 +17,7 @@ pub fn system_roots() -> RootCertStore {
 }
 
 pub fn certificates(pem: &[u8]) -> impl Iterator<Item = CertificateDer<'static>> {
-    CertificateDer::pem_slice_iter(without_bom(pem)).flatten()
+    CertificateDer::pem_slice_iter(decode(pem).as_bytes()).flatten().collect::<Vec<_>>().into_iter()
 }
 
 /// 128 random bits, in hex.

@@ -16,7 +16,7 @@ use anyhow::{Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use trimtab_core::json;
-use trimtab_core::text::{clip, without_bom};
+use trimtab_core::text::{clip, decode_checked};
 
 pub use recorder::{Recorder, Subject};
 pub use replay::{Replay, replay};
@@ -196,7 +196,8 @@ impl Recording {
         if bytes.len() as u64 > MAX_FILE_BYTES {
             bail!("it holds more than {} MiB, which no recording does", MAX_FILE_BYTES >> 20);
         }
-        let text = std::str::from_utf8(without_bom(bytes)).unwrap_or("binary").trim();
+        let (text, had_errors) = decode_checked(bytes);
+        let text = if had_errors { "binary" } else { text.trim() };
         if text.is_empty() {
             bail!("it is empty. {REMEDY}");
         }

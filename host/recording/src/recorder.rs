@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
-use trimtab_sandbox::{Call, Entry, Fault, Host, Limits, Reply, Verdict};
+use trimtab_sandbox::{Call, EntryPoint, Fault, Host, Limits, Reply, Verdict};
 
 use super::exchange::{self, Answer};
 use super::{
@@ -20,7 +20,7 @@ pub struct Subject<'a> {
     pub handler: &'a str,
     /// Its name, version and digest.
     pub module: [&'a str; 3],
-    pub entry: Entry,
+    pub entry: EntryPoint,
     /// The controller, the object and the config.
     pub arguments: (&'a str, &'a str, &'a str),
     pub limits: Limits,
@@ -67,7 +67,7 @@ impl<H: Host> Recorder<H> {
             handler: subject.handler.into(),
             module: ModuleId { name, version, digest },
             controller: controller.into(),
-            function: if subject.entry == Entry::Finalize { Function::Finalize } else { Function::Reconcile },
+            function: if subject.entry == EntryPoint::Finalize { Function::Finalize } else { Function::Reconcile },
             object: object.into(),
             config: config.into(),
             limits: RecordedLimits {

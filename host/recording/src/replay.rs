@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::Value;
 use tokio::sync::Notify;
-use trimtab_sandbox::{Call, CallError, Entry, Host, Limits, Module, Reply, Turns};
+use trimtab_sandbox::{Call, CallError, EntryPoint, Host, Limits, Module, Reply, Turns};
 
 use super::compare::{Difference, differences, text_matches};
 use super::exchange::{self, summary};
@@ -70,7 +70,8 @@ pub async fn replay(recording: Arc<Recording>, module: &Module, turns: &Turns) -
         cpu_time: Duration::from_millis(recording.limits.cpu_millis).min(CEILING.cpu_time),
         timeout: Duration::from_millis(recording.limits.timeout_millis).min(CEILING.timeout),
     };
-    let entry = if matches!(recording.function, Function::Finalize) { Entry::Finalize } else { Entry::Reconcile };
+    let entry =
+        if matches!(recording.function, Function::Finalize) { EntryPoint::Finalize } else { EntryPoint::Reconcile };
     let arguments = (recording.controller.as_str(), recording.object.as_str(), recording.config.as_str());
     let ended = tokio::select! {
         ended = module.run(entry, arguments, player.clone(), limits, turns) => Some(ended),

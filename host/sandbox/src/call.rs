@@ -15,6 +15,11 @@ pub trait Host: Send + Sync + 'static {
         Box::pin(std::future::ready(true))
     }
 
+    /// The flag that would let the host spare more.
+    fn memory_flag(&self) -> &'static str {
+        "--max-total-memory"
+    }
+
     /// How long the run has waited for memory so far. That time does not count against its timeout.
     fn waited(&self) -> Duration {
         Duration::ZERO

@@ -19,7 +19,7 @@ pub enum Export {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Entry {
+pub enum EntryPoint {
     Reconcile,
     Finalize,
 }
@@ -113,7 +113,7 @@ impl Module {
 
     pub async fn run(
         &self,
-        entry: Entry,
+        entry: EntryPoint,
         (controller, object, config): (&str, &str, &str),
         host: Arc<dyn Host>,
         limits: Limits,
@@ -123,10 +123,10 @@ impl Module {
             let reconciler = code.reconciler.load(&mut *store, &instance)?;
             let (object, config) = (object.into(), config.into());
             let verdict = match entry {
-                Entry::Reconcile => {
+                EntryPoint::Reconcile => {
                     reconciler.call_reconcile(store, controller, &object, &config).await?.map(|()| Verdict::Done)
                 }
-                Entry::Finalize => {
+                EntryPoint::Finalize => {
                     reconciler.call_finalize(store, controller, &object, &config).await?.map(|cleanup| match cleanup {
                         reconciler::Cleanup::Done => Verdict::Done,
                         reconciler::Cleanup::Pending => Verdict::Pending,

@@ -21,9 +21,9 @@ pub(crate) enum Exceeded {
     #[error("the run needed more than {} MiB of memory. Read less at once, or raise limits.memory", *.0 as f64 / 1048576.0)]
     Memory(usize),
     #[error(
-        "the run needed more memory than the host can give it. Read less at once, or raise the host's --memory-limit or --max-total-memory"
+        "the run needed more memory than the host can give it. Read less at once, or raise the host's --memory-limit or {0}"
     )]
-    SharedMemory,
+    SharedMemory(&'static str),
 }
 
 #[derive(Clone, Debug)]
@@ -40,7 +40,7 @@ impl Fault {
         let (reason, message) = match (error.downcast_ref::<Exceeded>(), error.downcast_ref::<Trap>()) {
             (Some(Exceeded::Cpu(_)), _) => ("CpuTimeExceeded", cause),
             (Some(Exceeded::Time(_)), _) => ("Timeout", cause),
-            (Some(Exceeded::Memory(_) | Exceeded::SharedMemory), _) => ("MemoryExceeded", cause),
+            (Some(Exceeded::Memory(_) | Exceeded::SharedMemory(_)), _) => ("MemoryExceeded", cause),
             (_, Some(Trap::StackOverflow)) => (
                 "StackOverflow",
                 format!("the run used more than {} KiB of stack. Look for endless recursion", STACK_BYTES >> 10),

@@ -66,7 +66,7 @@ impl Exchange {
             );
         }
         if !self.host.reserve_memory(bytes).await {
-            return Err(self.exceeded(Exceeded::SharedMemory.to_string()));
+            return Err(self.exceeded(Exceeded::SharedMemory(self.host.memory_flag()).to_string()));
         }
         Ok(())
     }

@@ -48,7 +48,11 @@ impl Guest {
         if self.memory > self.limits.memory {
             return Err(Exceeded::Memory(self.limits.memory).into());
         }
-        if self.host.reserve_memory(bytes).await { Ok(true) } else { Err(Exceeded::SharedMemory.into()) }
+        if self.host.reserve_memory(bytes).await {
+            Ok(true)
+        } else {
+            Err(Exceeded::SharedMemory(self.host.memory_flag()).into())
+        }
     }
 }
 

@@ -20,7 +20,7 @@ mod wasi;
 pub use call::{Call, CallError, Host, HttpRequest, HttpResponse, Kind, Level, ObjectRef, Reply};
 pub use contract::{CONTRACT_VERSION, check_module};
 pub use engine::{Sandbox, compile};
-pub use exports::{Answer, Entry, Export, Failure, Judgement, Retry, Verdict};
+pub use exports::{Answer, EntryPoint, Export, Failure, Judgement, Retry, Verdict};
 pub use fault::{Fault, LoadError};
 pub use instance::{Limits, MAX_CALL_BYTES};
 pub use meter::Turns;

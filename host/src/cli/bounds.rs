@@ -12,18 +12,14 @@ use trimtab_core::state::Capacity;
 use trimtab_core::units::{bytes, duration, show_bytes};
 use trimtab_sandbox::Limits;
 
-use super::flags::network;
 use super::totals::TotalFlags;
+use super::values::{at_least, count, network};
 use trimtab_cluster::Api;
-use trimtab_engine::{Engine, Mode, Settings};
+use trimtab_engine::{Engine, Policy, Settings};
 use trimtab_fetch::{CompileLimits, Compiler};
 use trimtab_supervisor::{Ceilings, Loader, run_time};
 
 const DEFAULT_MAX_MEMORY: usize = 1 << 30;
-
-pub fn count(most: u64) -> RangedU64ValueParser<usize> {
-    RangedU64ValueParser::new().range(1..=most)
-}
 
 fn rate() -> RangedU64ValueParser<u32> {
     RangedU64ValueParser::new().range(1..=1_000_000)
@@ -44,14 +40,6 @@ fn watch_timeout(text: &str) -> Result<Duration, String> {
 fn poll_interval(text: &str) -> Result<Duration, String> {
     let interval = duration(text)?;
     if interval < Duration::from_millis(100) { Err("it must be at least 100ms".into()) } else { Ok(interval) }
-}
-
-/// A size, of which less than `least` could not work.
-pub fn at_least(least: usize) -> impl Fn(&str) -> Result<usize, String> + Clone {
-    move |text| match bytes(text)? {
-        size if size < least => Err(format!("nothing could work in that. Give at least {}", show_bytes(least))),
-        size => Ok(size),
-    }
 }
 
 #[derive(Parser)]
@@ -126,7 +114,13 @@ impl Default for Bounds {
 
 impl Bounds {
     /// Starts an engine within these bounds.
-    pub fn loader(&self, api: Api, mode: Mode, cache_dir: &Path, limits_api_rate: bool) -> Result<Arc<Loader>> {
+    pub fn loader(
+        &self,
+        api: Api,
+        policy: Arc<dyn Policy>,
+        cache_dir: &Path,
+        limits_api_rate: bool,
+    ) -> Result<Arc<Loader>> {
         let totals = self.totals.settle()?;
         let max_memory = self.max_memory.unwrap_or(DEFAULT_MAX_MEMORY.min(totals.runs));
         ensure!(
@@ -136,8 +130,7 @@ impl Bounds {
             show_bytes(totals.runs)
         );
         let capacity = Capacity {
-            // One at a time, so that keys that write to one object do so in the same order each time.
-            runs: if matches!(mode, Mode::Offline(_)) { 1 } else { self.max_total_runs },
+            runs: policy.limit_runs(self.max_total_runs),
             cache_bytes: self.max_cache_bytes,
             total_cache_bytes: totals.cache,
             subscriptions: self.max_subscriptions,
@@ -159,7 +152,7 @@ impl Bounds {
             total_recording_bytes: totals.recordings,
             watch_timeout: self.watch_timeout,
             poll_interval: self.poll_interval,
-            mode,
+            policy,
         };
         let ceilings = Ceilings {
             limits: Limits { memory: max_memory, cpu_time: self.max_cpu_time, timeout: self.max_timeout },

@@ -8,13 +8,14 @@ use anyhow::Result;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use trimtab_core::access::Scope;
+use trimtab_core::schedule::Ending;
 use trimtab_core::{Name, Object, Resource};
 
 use super::once::Results;
-use super::print;
 use super::run::load_all;
+use super::stdout::print;
 use crate::yaml;
-use trimtab_engine::{Mode, Observer};
+use trimtab_engine::{DryRunSink, KeyName, Policy};
 use trimtab_supervisor::Local;
 
 /// An object as it is, and as it would be. Null stands for absent.
@@ -44,17 +45,32 @@ fn add_changes(planned: &mut Value, live: &Value, reply: &Value) {
     }
 }
 
-impl Observer for Previews {
+/// Each key runs once, and the API server keeps none of its writes.
+impl Policy for Previews {
+    fn may_start(&self, key: KeyName<'_>) -> bool {
+        self.results.start(key) == 1
+    }
+
+    fn after_run(&self, key: KeyName<'_>, succeeded: bool, ending: &mut Ending) {
+        self.results.finish(key, succeeded, ending);
+    }
+
+    fn allows_side_effects(&self) -> bool {
+        false
+    }
+
+    fn dry_run_sink(&self) -> Option<&dyn DryRunSink> {
+        Some(self)
+    }
+}
+
+impl DryRunSink for Previews {
     fn would_write(&self, resource: &Resource, name: &Name, before: Option<&Object>, after: Option<&Object>) {
         let value = |object: Option<&Object>| object.map(Object::value).unwrap_or_default();
         let mut objects = self.objects.lock();
         let first = || Preview { live: value(before), planned: value(before), is_secret: resource.is_secret() };
         let preview = objects.entry(format!("{} {name}", resource.kind)).or_insert_with(first);
         add_changes(&mut preview.planned, &preview.live, &value(after));
-    }
-
-    fn ran(&self, handler: &str, controller: &str, primary: &Name, succeeded: bool) {
-        self.results.ran(handler, controller, primary, succeeded);
     }
 }
 
@@ -101,14 +117,18 @@ impl Preview {
     }
 }
 
-pub async fn execute(local: impl FnOnce(Mode) -> Result<Local>, paths: &[PathBuf], scope: &Scope) -> Result<()> {
+pub async fn execute(
+    local: impl FnOnce(Arc<dyn Policy>) -> Result<Local>,
+    paths: &[PathBuf],
+    scope: &Scope,
+) -> Result<()> {
     let previews = Arc::new(Previews::default());
-    let local = local(Mode::DryRun(previews.clone()))?;
-    let mut deployments = Vec::new();
+    let local = local(previews.clone())?;
+    let mut controller_sets = Vec::new();
     for module in load_all(&local, paths).await? {
-        deployments.push(local.deploy(local.plan(&module, scope, None).await?));
+        controller_sets.push(local.deploy(local.plan(&module, scope, None).await?));
     }
-    let ended = previews.results.await_end(&local.loader.engine, &deployments).await;
+    let ended = previews.results.await_end(&local.loader.engine, &controller_sets).await;
     let mut changes = 0;
     let objects = std::mem::take(&mut *previews.objects.lock());
     for (title, preview) in objects {

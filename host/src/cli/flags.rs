@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use clap::Args;
 use serde_json::Value;
-use trimtab_core::access::{Network, Scope};
+use trimtab_core::access::Scope;
 
 use crate::yaml;
 use trimtab_cluster::{self as cluster, Connection};
@@ -108,8 +108,11 @@ fn read_handler(path: &Path) -> Result<HandlerSpec> {
 
 impl ModuleFlags {
     pub fn local(&self, loader: Arc<Loader>) -> Result<Local> {
-        let read_pem =
-            |path: &Path| std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()));
+        let read_pem = |path: &Path| {
+            std::fs::read(path)
+                .map(|pem| trimtab_core::text::decode(&pem).into_owned())
+                .with_context(|| format!("cannot read {}", path.display()))
+        };
         let handler = self.handler.as_deref().map(read_handler).transpose()?;
         Ok(Local {
             loader,
@@ -121,9 +124,4 @@ impl ModuleFlags {
             ca_bundle: self.ca_bundle.as_deref().map(read_pem).transpose()?.unwrap_or_default(),
         })
     }
-}
-
-pub fn network(text: &str) -> Result<Network, String> {
-    let address = || text.parse::<std::net::IpAddr>().map(Network::from);
-    text.parse().or_else(|_| address()).map_err(|_| "write it like 10.0.0.0/8".into())
 }

@@ -4,7 +4,8 @@ use anyhow::Result;
 use clap::{Command, CommandFactory};
 use clap_complete::Shell;
 
-use super::{Cli, print};
+use super::Cli;
+use super::stdout::print;
 
 /// Each is shown by the command that it runs, and fits a line of 80 columns.
 const EXAMPLES: &[&str] = &[

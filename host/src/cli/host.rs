@@ -20,7 +20,7 @@ use super::endpoints::EndpointFlags;
 use super::webhooks::{WebhookFlags, WebhookServer};
 use trimtab_cluster::Connection;
 use trimtab_cluster::lease::{Fence, Timing};
-use trimtab_engine::Mode;
+use trimtab_engine::Live;
 use trimtab_supervisor::{Contest, Election, Loader};
 
 #[derive(Args)]
@@ -125,7 +125,7 @@ impl HostFlags {
         let fence = (self.leader_elect && purpose != Purpose::Serve).then(Arc::<Fence>::default);
         let loader = self.bounds.loader(
             connection.api.fenced(fence.clone()),
-            Mode::Live,
+            Arc::new(Live),
             cache_dir,
             purpose == Purpose::Serve,
         )?;

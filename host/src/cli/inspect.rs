@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -11,11 +12,11 @@ use trimtab_core::units::show_duration;
 
 use super::bounds::Bounds;
 use super::flags::ModuleFlags;
-use super::print;
 use super::registry::PullFlags;
+use super::stdout::print;
 use crate::manifests::{Surplus, risks, webhook_lines};
 use trimtab_cluster::offline::Offline;
-use trimtab_engine::Mode;
+use trimtab_engine::Live;
 use trimtab_supervisor::{Local, LocalModule};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -50,7 +51,7 @@ pub struct ModuleArgument {
 impl ModuleArgument {
     /// Takes only files, until it is given registries.
     pub fn local(&self, cache_dir: &Path) -> Result<Local> {
-        let loader = Bounds::default().loader(Offline::new().api(), Mode::Live, cache_dir, false)?;
+        let loader = Bounds::default().loader(Offline::new().api(), Arc::new(Live), cache_dir, false)?;
         ModuleFlags { config: self.config.clone(), ..ModuleFlags::default() }.local(loader)
     }
 }

@@ -3,10 +3,10 @@
 use anyhow::Result;
 use trimtab_core::units::show_bytes;
 
-use super::bounds::at_least;
-use super::manifests::label;
-use super::print;
-use super::serve::selector;
+use super::stdout::print;
+use super::values::at_least;
+use super::values::label;
+use super::values::selector;
 use crate::manifests::{self, HOST_NAMESPACE, HostOptions};
 use crate::yaml;
 

@@ -4,11 +4,11 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use trimtab_core::Name;
-use trimtab_core::text::{is_dns_label, is_dns_name};
 
 use super::flags::ScopeFlags;
 use super::inspect::ModuleArgument;
-use super::print;
+use super::stdout::print;
+use super::values::{label, name};
 use super::wiring::{WiringFlags, check_wiring};
 use crate::manifests::{self, Delivery, HOST_NAMESPACE, Installation, Module};
 use crate::yaml;
@@ -16,14 +16,6 @@ use trimtab_cluster::Account;
 use trimtab_fetch as fetch;
 use trimtab_fetch::{Image, Registries};
 use trimtab_supervisor::LocalModule;
-
-pub fn label(text: &str) -> Result<String, &'static str> {
-    if is_dns_label(text) { Ok(text.into()) } else { Err("use at most 63 lower-case letters, digits and '-'") }
-}
-
-pub fn name(text: &str) -> Result<String, &'static str> {
-    if is_dns_name(text) { Ok(text.into()) } else { Err("use lower-case letters, digits, '-' and '.'") }
-}
 
 #[derive(clap::Args)]
 #[command(

@@ -19,8 +19,10 @@ mod render;
 mod replay;
 mod run;
 mod serve;
+mod stdout;
 mod totals;
 mod uninstall;
+mod values;
 mod webhooks;
 mod why;
 mod wiring;
@@ -31,6 +33,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{FromArgMatches, Parser, Subcommand};
+use stdout::print;
 use tracing::level_filters::LevelFilter;
 use trimtab_core::text::one_line;
 use trimtab_project::{Language, NewProject, Project};
@@ -165,13 +168,4 @@ fn block_on(command: impl Future<Output = Result<()>>) -> Result<()> {
 fn default_cache_dir() -> PathBuf {
     let xdg = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
     xdg.or_else(|| Some(std::env::home_dir()?.join(".cache"))).unwrap_or_else(std::env::temp_dir).join("trimtab")
-}
-
-/// Writes to standard output. A reader that has had enough, such as `head`, is no error.
-fn print(text: &str) -> Result<()> {
-    let mut out = std::io::stdout().lock();
-    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(()),
-    }
 }

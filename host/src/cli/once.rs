@@ -5,23 +5,53 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use parking_lot::Mutex;
-use trimtab_core::Name;
+use trimtab_core::schedule::{Ending, Outcome, Retry};
+use trimtab_core::units::show_duration;
 
-use trimtab_engine::{Deployment, Engine, Health, Observer};
+use trimtab_engine::{ControllerSet, Engine, Health, KeyName};
 
-/// Whether each key's last run succeeded.
+/// Whether each key's last run succeeded, and how often it has started.
 #[derive(Default)]
-pub struct Results(Mutex<BTreeMap<String, bool>>);
+pub struct Results {
+    succeeded: Mutex<BTreeMap<String, bool>>,
+    starts: Mutex<BTreeMap<String, u32>>,
+}
 
-impl Observer for Results {
-    fn ran(&self, handler: &str, controller: &str, primary: &Name, succeeded: bool) {
-        self.0.lock().insert(format!("{handler}/{controller} on {primary}"), succeeded);
-    }
+fn shown(KeyName { handler, controller, primary }: KeyName<'_>) -> String {
+    format!("{handler}/{controller} on {primary}")
 }
 
 impl Results {
+    /// Counts a start, and returns how many the key has had.
+    pub fn start(&self, key: KeyName<'_>) -> u32 {
+        *self.starts.lock().entry(shown(key)).and_modify(|count| *count += 1).or_insert(1)
+    }
+
+    pub fn note(&self, key: KeyName<'_>, succeeded: bool) {
+        self.succeeded.lock().insert(shown(key), succeeded);
+    }
+
+    /// Notes the run, and takes away every timer that would follow it.
+    pub fn finish(&self, key: KeyName<'_>, succeeded: bool, ending: &mut Ending) {
+        self.note(key, succeeded);
+        if let Outcome::Done { requeue: Some(delay) } = ending.outcome {
+            let KeyName { handler, controller, primary } = key;
+            tracing::info!(
+                handler,
+                controller,
+                object = primary.to_string(),
+                "asks to run again in {}",
+                show_duration(delay)
+            );
+        }
+        ending.outcome = if succeeded { Outcome::Done { requeue: None } } else { Outcome::Failed(Retry::OnChange) };
+        ending.poll = None;
+        // A key that was slowed would look settled.
+        ending.effects.changed = false;
+    }
+
     pub fn len(&self) -> usize {
-        self.0.lock().len()
+        self.succeeded.lock().len()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -29,11 +59,11 @@ impl Results {
     }
 
     /// Waits until no key is ready or running. Fails if a handler could not start, or a key's last run failed.
-    pub async fn await_end(&self, engine: &Engine, deployments: &[Deployment]) -> Result<()> {
+    pub async fn await_end(&self, engine: &Engine, controller_sets: &[ControllerSet]) -> Result<()> {
         loop {
             let mut started = true;
-            for deployment in deployments {
-                match deployment.health() {
+            for controllers in controller_sets {
+                match controllers.health() {
                     Health::Blocked(error) => bail!(error),
                     health => started &= health == Health::Ready,
                 }
@@ -45,7 +75,7 @@ impl Results {
         }
         engine.stop();
         let failed: Vec<String> =
-            self.0.lock().iter().filter(|(_, succeeded)| !**succeeded).map(|(key, _)| key.clone()).collect();
+            self.succeeded.lock().iter().filter(|(_, succeeded)| !**succeeded).map(|(key, _)| key.clone()).collect();
         if !failed.is_empty() {
             bail!(
                 "{} of {} keys failed, as the log above says: {}",

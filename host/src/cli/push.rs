@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 
-use super::print;
 use super::registry::ConnectionFlags;
+use super::stdout::print;
 use trimtab_fetch::{Image, read_file};
 
 fn annotation(text: &str) -> Result<(String, String), &'static str> {

@@ -11,7 +11,7 @@ use rustls::pki_types::pem::PemObject;
 use trimtab_core::access::{Endpoint, Network};
 use trimtab_core::units::duration;
 
-use super::flags::network;
+use super::values::network;
 use trimtab_fetch::{Caller, Prefix, PublicKey, Registries, Trust};
 
 const HEADING: &str = "Registries";
@@ -55,7 +55,7 @@ pub struct PolicyFlags {
 
 fn read_pem(flag: &str, path: &Path) -> Result<String> {
     let bytes = std::fs::read(path).with_context(|| format!("cannot read {flag} {}", path.display()))?;
-    Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').into())
+    Ok(trimtab_core::text::decode(&bytes).into())
 }
 
 impl ConnectionFlags {

@@ -8,7 +8,7 @@ use trimtab_core::write::finalizer::owner;
 use trimtab_core::{Name, Object, Resource};
 
 use super::flags::{ClusterFlags, ScopeFlags};
-use super::print;
+use super::stdout::print;
 use trimtab_cluster::{Api, Discovery, finalizers};
 use trimtab_supervisor::{FinalizerUse, handlers};
 
@@ -92,7 +92,7 @@ impl Release {
     /// the finalizers that it still adds.
     async fn clear_record(&self, api: &Api, handler: &Name, resource: &Resource, scope: &Scope) -> Result<()> {
         let object = match api.send(&Request::object(Verb::Get, handlers(), handler)).await {
-            Err(failure) if failure.code == 404 => return Ok(()),
+            Err(failure) if failure.is_absent() => return Ok(()),
             reply => serde_json::from_str::<Value>(&reply?.body)?,
         };
         let mut uses = FinalizerUse::all_in(&object["status"]["finalizers"]);

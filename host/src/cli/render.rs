@@ -6,15 +6,16 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, bail};
 use serde_json::{Value, json};
 use trimtab_core::access::Scope;
+use trimtab_core::schedule::Ending;
 
 use super::bounds::Bounds;
 use super::flags::ModuleFlags;
 use super::once::Results;
-use super::print;
 use super::registry::PullFlags;
+use super::stdout::print;
 use crate::yaml;
 use trimtab_cluster::offline::Offline;
-use trimtab_engine::{Lookup, Mode};
+use trimtab_engine::{KeyName, Lookup, Policy};
 use trimtab_webhooks::Admitter;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -69,13 +70,9 @@ impl Render {
             let place = |at: usize| format!("object {} of {}", at + 1, yaml::shown(&file));
             given.extend(yaml::read_objects(&file)?.into_iter().enumerate().map(|(at, object)| (place(at), object)));
         }
-        let (cluster, results) = (Offline::new(), Arc::new(Results::default()));
-        let local = self.module.local(self.bounds.loader(
-            cluster.api(),
-            Mode::Offline(results.clone()),
-            cache_dir,
-            false,
-        )?)?;
+        let (cluster, policy) = (Offline::new(), Arc::new(UntilSettled::default()));
+        let results = &policy.0;
+        let local = self.module.local(self.bounds.loader(cluster.api(), policy.clone(), cache_dir, false)?)?;
         let local = local.pulling_from(self.registry.registries()?);
         let module = local.load(&self.path).await?;
         given
@@ -123,5 +120,40 @@ impl Render {
             Output::Json => format!("{:#}\n", json!({"apiVersion": "v1", "kind": "List", "items": objects})),
         })?;
         ended
+    }
+}
+
+/// Keys run until nothing changes.
+#[derive(Default)]
+struct UntilSettled(Results);
+
+impl Policy for UntilSettled {
+    /// One at a time, so that keys that write to one object do so in the same order each time.
+    fn limit_runs(&self, _: usize) -> usize {
+        1
+    }
+
+    fn may_start(&self, key: KeyName<'_>) -> bool {
+        const MAX_RUNS: u32 = 100;
+        let may_start = self.0.start(key) <= MAX_RUNS;
+        if !may_start {
+            let (KeyName { handler, controller, .. }, object) = (key, key.primary.to_string());
+            tracing::error!(
+                handler,
+                controller,
+                object,
+                "it has not settled after {MAX_RUNS} runs. Write only values that hold still"
+            );
+            self.0.note(key, false);
+        }
+        may_start
+    }
+
+    fn after_run(&self, key: KeyName<'_>, succeeded: bool, ending: &mut Ending) {
+        self.0.finish(key, succeeded, ending);
+    }
+
+    fn allows_side_effects(&self) -> bool {
+        false
     }
 }

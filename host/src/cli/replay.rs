@@ -13,10 +13,10 @@ use trimtab_core::text::one_line;
 use super::bounds::Bounds;
 use super::flags::ModuleFlags;
 use super::inspect::Output;
-use super::print;
 use super::registry::PullFlags;
+use super::stdout::print;
 use trimtab_cluster::offline::Offline;
-use trimtab_engine::Mode;
+use trimtab_engine::Live;
 use trimtab_recording::{self as recording, Ending, MAX_FILE_BYTES, Omission, Recording};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -52,7 +52,7 @@ fn read(path: &Path) -> Result<Recording> {
 impl Replay {
     pub async fn execute(self, cache_dir: &Path) -> Result<()> {
         let recording = Arc::new(read(&self.file).with_context(|| format!("cannot replay {}", self.file.display()))?);
-        let loader = Bounds::default().loader(Offline::new().api(), Mode::Live, cache_dir, false)?;
+        let loader = Bounds::default().loader(Offline::new().api(), Arc::new(Live), cache_dir, false)?;
         let loaded = ModuleFlags::default()
             .local(loader.clone())?
             .pulling_from(self.registry.registries()?)

@@ -10,9 +10,9 @@ use super::console::DeskFlags;
 use super::dry_run;
 use super::flags::{ClusterFlags, ModuleFlags, RecordFlags, ScopeFlags};
 use super::host::{HostFlags, Purpose, Signals};
-use super::print;
 use super::registry::PullFlags;
-use trimtab_engine::{Deployment, Health};
+use super::stdout::print;
+use trimtab_engine::{ControllerSet, Health};
 use trimtab_supervisor::{Local, LocalModule};
 
 #[derive(clap::Args)]
@@ -95,17 +95,17 @@ impl Run {
             // A standby is ready, or a rolling update would never get past the old leader.
             host.ready.store(!leadership.leads(), Relaxed);
             leadership.won().await;
-            let deployments: Vec<Deployment> = plans.into_iter().map(|plan| local.deploy(plan)).collect();
-            report_readiness(&deployments, &host.ready).await
+            let controller_sets: Vec<ControllerSet> = plans.into_iter().map(|plan| local.deploy(plan)).collect();
+            report_readiness(&controller_sets, &host.ready).await
         };
         host.supervise(election, &mut signals, work, async {}).await
     }
 }
 
-async fn report_readiness(deployments: &[Deployment], ready: &AtomicBool) -> Result<()> {
-    let mut changes: Vec<_> = deployments.iter().map(Deployment::changes).collect();
+async fn report_readiness(controller_sets: &[ControllerSet], ready: &AtomicBool) -> Result<()> {
+    let mut changes: Vec<_> = controller_sets.iter().map(ControllerSet::changes).collect();
     loop {
-        ready.store(deployments.iter().all(|deployment| deployment.health() == Health::Ready), Relaxed);
+        ready.store(controller_sets.iter().all(|controllers| controllers.health() == Health::Ready), Relaxed);
         select_all(changes.iter_mut().map(|changes| Box::pin(changes.changed()))).await.0?;
     }
 }

@@ -6,11 +6,11 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use trimtab_core::Selector;
 
-use super::bounds::count;
 use super::console::ConsoleFlags;
 use super::flags::ClusterFlags;
 use super::host::{HostFlags, Purpose, Signals};
 use super::registry::PolicyFlags;
+use super::values::{count, selector};
 use trimtab_supervisor as supervisor;
 
 /// How long the last replica may take to say that nothing runs the Handlers.
@@ -38,10 +38,6 @@ pub struct Serve {
     host: HostFlags,
     #[command(flatten)]
     console: ConsoleFlags,
-}
-
-pub fn selector(text: &str) -> trimtab_core::Result<String> {
-    Selector::parse(text, "").map(|_| text.trim().into())
 }
 
 impl Serve {

@@ -5,7 +5,7 @@ use clap::Args;
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 use trimtab_core::units::show_bytes;
 
-use super::bounds::{at_least, count};
+use super::values::{at_least, count};
 use trimtab_fetch::Compiler;
 
 const MI: usize = 1 << 20;

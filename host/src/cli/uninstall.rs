@@ -8,8 +8,8 @@ use trimtab_core::text::one_line;
 use trimtab_core::units::duration;
 
 use super::flags::ClusterFlags;
-use super::manifests::{label, name};
-use super::print;
+use super::stdout::print;
+use super::values::{label, name};
 use crate::uninstall::{self, Inventory, Options, orphans};
 use trimtab_cluster::Api;
 

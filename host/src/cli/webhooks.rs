@@ -10,7 +10,7 @@ use tokio::sync::watch;
 use trimtab_core::Name;
 use trimtab_core::units::duration;
 
-use super::manifests::name;
+use super::values::name;
 use crate::manifests::WEBHOOK_SERVICE;
 use trimtab_cluster::Connection;
 use trimtab_engine::Engine;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use aws_lc_rs::hmac;
 use trimtab_core::descriptor::Admitted;
-use trimtab_core::text::{is_dns_label, is_dns_name, without_bom};
+use trimtab_core::text::{decode, is_dns_label, is_dns_name};
 use trimtab_core::{Name, token};
 
 use crate::manifests::{CaSource, Installation, Wiring};
@@ -54,14 +54,14 @@ impl WiringFlags {
         let ca = match (&self.webhook_ca, &self.cert_manager) {
             (Some(path), _) => {
                 trimtab_net::server::read_roots("--webhook-ca", path)?;
-                let pem = std::fs::read_to_string(path)?;
+                let pem = decode(&std::fs::read(path)?).into_owned();
                 if pem.contains("PRIVATE KEY") {
                     bail!(
                         "--webhook-ca {} holds a private key, which caBundle would publish. Pass ca.crt alone",
                         path.display()
                     );
                 }
-                CaSource::Pem(pem.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+                CaSource::Pem(pem.replace("\r\n", "\n"))
             }
             (_, Some(certificate)) => CaSource::CertManager(certificate.clone()),
             _ if self.inject_ca => CaSource::Host,
@@ -83,7 +83,8 @@ impl WiringFlags {
             let _ = draft.persist_noclobber(&path);
         }
         let file = std::fs::read(&path).with_context(unusable)?;
-        let key = without_bom(&file).trim_ascii();
+        let text = decode(&file);
+        let key = text.trim().as_bytes();
         if key.len() < MIN_KEY_BYTES {
             bail!("{} holds under {MIN_KEY_BYTES} bytes. Make a key with: openssl rand -hex 32", path.display());
         }

@@ -6,29 +6,27 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use bytes::Bytes;
 use http::{Response, Uri, header};
-use http_body_util::{BodyExt, Empty, Limited};
-use hyper_util::rt::TokioIo;
+use http_body_util::{BodyExt, Limited};
 use rustls::ClientConfig;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{DigitallySignedStruct, SignatureScheme};
-use tokio::io::{AsyncRead, AsyncWrite};
-use tokio_util::task::AbortOnDropHandle;
+use trimtab_net::client::{Dialer, HttpClient};
 
 use super::access::is_loopback;
 
-pub(super) const PATIENCE: Duration = Duration::from_secs(20);
+const PATIENCE: Duration = Duration::from_secs(20);
 const MAX_ANSWER_BYTES: usize = 64 << 20;
 
 pub struct Client {
+    http: HttpClient,
     /// `HOST:PORT`.
-    pub(super) address: String,
-    pub(super) base_path: String,
-    /// With the name that the server must have.
-    pub(super) tls: Option<(Arc<ClientConfig>, String)>,
+    address: String,
+    /// With no slash at its end.
+    url: String,
     pub(super) token: Option<String>,
-    pub(super) patience: Duration,
+    patience: Duration,
 }
 
 impl Client {
@@ -41,13 +39,16 @@ impl Client {
         if token.is_some() && !is_secure && !is_loopback(host) {
             bail!("{url} would carry the token in the clear. Use https");
         }
-        Ok(Self {
-            address: format!("{host}:{}", uri.port_u16().unwrap_or(if is_secure { 443 } else { 80 })),
-            base_path: uri.path().trim_end_matches('/').into(),
-            tls: if is_secure { Some((tls()?, host.trim_matches(['[', ']']).into())) } else { None },
-            token,
-            patience: PATIENCE,
-        })
+        let tls = if is_secure { tls()? } else { trimtab_net::tls::client(rustls::RootCertStore::empty()) };
+        let address = format!("{host}:{}", uri.port_u16().unwrap_or(if is_secure { 443 } else { 80 }));
+        let url = format!("{}://{address}{}", uri.scheme_str().unwrap_or_default(), uri.path().trim_end_matches('/'));
+        Ok(Self { http: HttpClient::new(Dialer::default(), &tls, None), address, url, token, patience: PATIENCE })
+    }
+
+    /// Another replica, whose certificate has `name`.
+    pub(super) fn of_peer(address: String, tls: &ClientConfig, name: &'static str) -> Self {
+        let http = HttpClient::new(Dialer::default(), tls, ServerName::try_from(name).ok());
+        Self { http, url: format!("https://{address}"), address, token: None, patience: PATIENCE / 2 }
     }
 
     pub fn address(&self) -> &str {
@@ -55,32 +56,19 @@ impl Client {
     }
 
     pub async fn get(&self, path: &str) -> Result<Response<Bytes>> {
+        let mut request = http::Request::get(format!("{}{path}", self.url));
+        if let Some(token) = &self.token {
+            request = request.header(header::AUTHORIZATION, format!("Bearer {}", token.trim()));
+        }
+        let request = request.body(Bytes::new()).context("the token cannot be sent in a header")?;
         let whole = async {
-            let socket = tokio::net::TcpStream::connect(&self.address).await?;
-            let Some((config, name)) = &self.tls else { return self.exchange(socket, path).await };
-            let connector = tokio_rustls::TlsConnector::from(config.clone());
-            self.exchange(connector.connect(ServerName::try_from(name.clone())?, socket).await?, path).await
+            let (head, body) = self.http.send(request).await?.into_parts();
+            let body = Limited::new(body, MAX_ANSWER_BYTES).collect().await.map_err(|error| anyhow!(error))?;
+            Ok(Response::from_parts(head, body.to_bytes()))
         };
         tokio::time::timeout(self.patience, whole)
             .await
             .map_err(|_| anyhow!("it did not answer within {:?}", self.patience))?
-    }
-
-    async fn exchange(
-        &self,
-        socket: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
-        path: &str,
-    ) -> Result<Response<Bytes>> {
-        let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(socket)).await?;
-        let _connection = AbortOnDropHandle::new(tokio::spawn(connection));
-        let mut request = http::Request::get(format!("{}{path}", self.base_path)).header(header::HOST, &self.address);
-        if let Some(token) = &self.token {
-            request = request.header(header::AUTHORIZATION, format!("Bearer {}", token.trim()));
-        }
-        let request = request.body(Empty::<Bytes>::new()).context("the token cannot be sent in a header")?;
-        let (head, body) = sender.send_request(request).await?.into_parts();
-        let body = Limited::new(body, MAX_ANSWER_BYTES).collect().await.map_err(|error| anyhow!(error))?;
-        Ok(Response::from_parts(head, body.to_bytes()))
     }
 }
 

@@ -90,18 +90,12 @@ impl Peers {
             address.zip(certificate).ok_or_else(|| format!("replica {peer} serves no console"))?;
         let mut roots = rustls::RootCertStore::empty();
         roots.add_parsable_certificates(trimtab_net::tls::certificates(certificate.as_bytes()));
-        let client = Client {
-            address,
-            base_path: String::new(),
-            tls: Some((trimtab_net::tls::client(roots), PEER_NAME.into())),
-            token: None,
-            patience: super::client::PATIENCE / 2,
-        };
-        Ok((client, certificate))
+        Ok((Client::of_peer(address, &trimtab_net::tls::client(roots), PEER_NAME), certificate))
     }
 
     async fn send(&self, peer: &str, head: &Parts) -> Result<http::Response<bytes::Bytes>, String> {
-        let client = Client { token: server::bearer_token(&head.headers).map(Into::into), ..self.client(peer)?.0 };
+        let (mut client, _) = self.client(peer)?;
+        client.token = server::bearer_token(&head.headers).map(Into::into);
         let path = format!("{}?{PASSED_ON}=true&{}", head.uri.path(), head.uri.query().unwrap_or_default());
         client.get(&path).await.map_err(|error| format!("cannot ask replica {peer}: {error:#}"))
     }

@@ -78,7 +78,7 @@ impl Session {
     async fn reload(&self, source: &Source, handler: &mut LocalHandler) -> Result<()> {
         tracing::info!("{} has changed", source.path.display());
         let module = self.local.load(&source.build().await?).await?;
-        let running = handler.deployment.plan().context("the handler is not running")?.program.clone();
+        let running = handler.controllers.plan().context("the handler is not running")?.program.clone();
         if running.digest == module.program.digest {
             tracing::info!("the module is the same as before");
             return Ok(());
@@ -91,7 +91,7 @@ impl Session {
         if running.descriptor.name == module.name() {
             handler.swap(plan);
         } else {
-            handler.deployment.pause();
+            handler.controllers.pause();
             *handler = self.local.start(plan);
         }
         self.wire(&module, Some(&running.descriptor.name)).await

@@ -8,6 +8,7 @@ use trimtab_core::{Name, Object, Resource, json};
 
 use super::Found;
 use trimtab_cluster::{Api, Discovery, finalizers};
+use trimtab_core::write::finalizer::is_unmarked;
 use trimtab_supervisor::FinalizerUse;
 
 pub struct Held {
@@ -78,7 +79,7 @@ impl Held {
             let own = object.name().namespace();
             own.is_none() || used.namespaces.iter().any(|namespace| namespace == "*" || Some(&**namespace) == own)
         };
-        let is_unmarked = |object: &Object| finalizers::is_unmarked(object, &used.name) && is_in_scope(object);
+        let is_unmarked = |object: &Object| is_unmarked(object, &used.name) && is_in_scope(object);
         for object in finalizers::find(api, resource, namespace, is_unmarked).await? {
             self.unmarked.push((Found { resource: resource.clone(), object }, used.name.clone()));
         }

@@ -51,7 +51,7 @@ impl Found {
     async fn delete(&self, api: &Api) -> Result<()> {
         let options = json!({"preconditions": {"uid": self.object.uid()}, "propagationPolicy": "Background"});
         match api.send(&self.request(Verb::Delete).body(options)).await {
-            Err(failure) if failure.code != 404 => Err(failure).with_context(|| format!("cannot delete {self}")),
+            Err(failure) if !failure.is_absent() => Err(failure).with_context(|| format!("cannot delete {self}")),
             _ => Ok(()),
         }
     }
@@ -59,7 +59,7 @@ impl Found {
     async fn patch(&self, api: &Api, patch: Value) -> Result<()> {
         let request = self.request(Verb::Patch(PatchType::Merge)).with("fieldManager", "trimtab-uninstall");
         match api.send(&request.body(patch)).await {
-            Err(failure) if failure.code != 404 => Err(failure).with_context(|| format!("cannot change {self}")),
+            Err(failure) if !failure.is_absent() => Err(failure).with_context(|| format!("cannot change {self}")),
             _ => Ok(()),
         }
     }
@@ -201,7 +201,7 @@ impl<'a> Uninstall<'a> {
         };
         match watch::list(self.api, &Request::collection(Verb::List, definitions, None), Shape::default(), take).await {
             // Whoever may not list CRDs has not installed a converter.
-            Err(failure) if failure.code != 403 => return Err(failure.into()),
+            Err(failure) if !failure.is_forbidden() => return Err(failure.into()),
             _ if converted.is_empty() || self.handler().is_none() => return Ok(()),
             _ => {}
         }

@@ -30,7 +30,7 @@ pub struct Serve {
     pub webhook_ca: Option<channel::Receiver<String>>,
 }
 
-/// What the keepers share.
+/// What the reconcilers share.
 pub(crate) struct Context {
     pub serve: Serve,
     pub overlaps: Overlaps,

@@ -16,7 +16,7 @@ const CONFIG_DIGEST: &str = "configDigest";
 
 /// A module that has loaded.
 #[derive(Clone)]
-pub struct Good {
+pub struct LoadedModule {
     pub recipe: Recipe,
     pub program: Arc<Program>,
     /// With its digest, if it came from a registry.
@@ -26,14 +26,14 @@ pub struct Good {
     pub trust: Trust,
 }
 
-/// What a status keeps of a `Good`, to load it again.
+/// What a status keeps of a `LoadedModule`, to load it again.
 pub struct LastGood {
     pub recipe: Recipe,
     pub digest: String,
     pub image: Option<Image>,
 }
 
-impl Good {
+impl LoadedModule {
     pub fn record(&self) -> LastGood {
         LastGood { recipe: self.recipe.clone(), digest: self.program.digest.clone(), image: self.image.clone() }
     }

@@ -3,11 +3,11 @@
 mod context;
 mod election;
 mod finalizers;
-mod keeper;
 mod last_good;
 mod loader;
 mod local;
 mod overlaps;
+mod reconciler;
 mod resource;
 mod rules;
 mod serve;

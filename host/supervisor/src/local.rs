@@ -9,7 +9,7 @@ use trimtab_core::access::Scope;
 
 use super::{HandlerSpec, Loader};
 use trimtab_cluster::Account;
-use trimtab_engine::{Access, Deployment, Listing, Plan, Program, Standing};
+use trimtab_engine::{Access, ControllerSet, HandlerState, Listing, Plan, Program};
 use trimtab_fetch::{Image, Loaded, Registries, SCHEME, read_file};
 use trimtab_recording::Policy;
 
@@ -31,15 +31,15 @@ pub struct Local {
 
 /// A module whose controllers run and whose webhooks are served.
 pub struct LocalHandler {
-    pub deployment: Deployment,
+    pub controllers: ControllerSet,
     listing: Listing,
     token_hash: Option<String>,
 }
 
 impl LocalHandler {
     pub fn swap(&mut self, plan: Plan) {
-        self.listing.set(Standing { token_hash: self.token_hash.clone(), ..(&plan).into() });
-        self.deployment.install(plan);
+        self.listing.set(HandlerState { token_hash: self.token_hash.clone(), ..(&plan).into() });
+        self.controllers.install(plan);
     }
 }
 
@@ -116,19 +116,19 @@ impl Local {
     /// Serves its webhooks, and shows it in the console.
     pub fn list(&self, plan: &Plan) -> Listing {
         let name = &plan.program.descriptor.name;
-        let standing = Standing { token_hash: self.token_hash.clone(), ..plan.into() };
-        self.loader.engine.list(name.clone(), name.as_str().into(), standing)
+        let state = HandlerState { token_hash: self.token_hash.clone(), ..plan.into() };
+        self.loader.engine.list(name.clone(), name.as_str().into(), state)
     }
 
     pub fn start(&self, plan: Plan) -> LocalHandler {
-        LocalHandler { listing: self.list(&plan), deployment: self.deploy(plan), token_hash: self.token_hash.clone() }
+        LocalHandler { listing: self.list(&plan), controllers: self.deploy(plan), token_hash: self.token_hash.clone() }
     }
 
     /// Each module is a tenant of its own, so that none can crowd out another.
-    pub fn deploy(&self, plan: Plan) -> Deployment {
+    pub fn deploy(&self, plan: Plan) -> ControllerSet {
         let name = &plan.program.descriptor.name;
-        let mut deployment = self.loader.engine.deploy(name.clone(), name.as_str().into(), None);
-        deployment.install(plan);
-        deployment
+        let mut controllers = self.loader.engine.deploy(name.clone(), name.as_str().into(), None);
+        controllers.install(plan);
+        controllers
     }
 }

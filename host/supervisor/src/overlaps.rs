@@ -33,14 +33,14 @@ impl Claim {
     }
 }
 
-struct Entry {
+struct Claimant {
     claim: Claim,
     rivals: BTreeSet<Name>,
     changed: Arc<Notify>,
 }
 
 #[derive(Default)]
-pub struct Overlaps(Mutex<HashMap<Name, Entry>>);
+pub struct Overlaps(Mutex<HashMap<Name, Claimant>>);
 
 impl Overlaps {
     /// Replaces a Handler's claim. `changed` is notified whenever its rivals change.
@@ -54,7 +54,7 @@ impl Overlaps {
                 entry.changed.notify_one();
             }
         }
-        entries.extend(claim.map(|claim| (name.clone(), Entry { claim, rivals, changed: changed.clone() })));
+        entries.extend(claim.map(|claim| (name.clone(), Claimant { claim, rivals, changed: changed.clone() })));
     }
 
     /// The first few.

@@ -1,77 +1,63 @@
-//! Watches the cluster's Handlers, and gives each a keeper.
+//! Watches the cluster's Handlers, and gives each a reconciler.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tokio::sync::watch as channel;
 use tokio::task::JoinHandle;
 use tokio_util::task::TaskTracker;
+use trimtab_core::Target;
 use trimtab_core::access::{Request, Verb};
-use trimtab_core::cache::Target;
 use trimtab_core::{Name, Object, Shape, json, reason};
 
-use super::keeper::{Keeper, Wanted, first_standing};
 use super::overlaps::Overlaps;
+use super::reconciler::{Desired, Reconciler, initial_state};
 use super::unattended::mark_unattended;
 use crate::context::{Context, Serve};
 use crate::last_good::{last_good, receipt_holder};
 use crate::resource::handlers;
 use crate::spec::HandlerSpec;
-use trimtab_cluster::{ApiError, watch};
+use trimtab_cluster::reflector::{Reflector, Store};
+use trimtab_cluster::{Api, ApiError, watch};
 
 /// Beside another replica, a new one waits so long for modules with webhooks to load before it turns ready.
 const LOADING_GRACE: Duration = Duration::from_secs(3);
 /// And at most so long for their compiled code.
 const LONGEST_PREFETCH: Duration = Duration::from_secs(120);
 
-/// A keeper ends when its sender is dropped.
-struct Keepers {
+/// A reconciler ends when its sender is dropped.
+struct Reconcilers {
     context: Arc<Context>,
-    all: BTreeMap<Name, channel::Sender<Wanted>>,
-    /// Each name's latest keeper, which may still be ending.
+    all: BTreeMap<Name, channel::Sender<Desired>>,
+    /// Each name's latest reconciler, which may still be ending.
     tasks: HashMap<Name, JoinHandle<()>>,
     /// The Handlers that the selector leaves to other hosts.
     elsewhere: HashSet<String>,
     prefetches: TaskTracker,
+    /// Taken after the first list.
+    ready: Option<Arc<AtomicBool>>,
 }
 
 impl Serve {
     /// Runs for ever. `ready` turns true soon after the Handlers have been listed, whatever state they are in.
     pub async fn run(self, ready: Arc<AtomicBool>) {
-        let (api, period) = (self.loader.engine.api().urgent(true), self.watch_timeout);
-        let (target, mut ready) = (Target::new(handlers().clone(), None), Some(ready));
-        let mut keepers = Keepers {
+        let api = self.loader.engine.api().urgent(true);
+        let mut reflector = Reflector::new(Target::new(handlers().clone(), None), self.watch_timeout);
+        let mut reconcilers = Reconcilers {
             context: Arc::new(Context { serve: self, overlaps: Overlaps::default() }),
             all: BTreeMap::new(),
             tasks: HashMap::new(),
             elsewhere: HashSet::new(),
             prefetches: TaskTracker::new(),
+            ready: Some(ready),
         };
-        let (mut failures, mut told) = (0, String::new());
+        let mut told = String::new();
         loop {
-            let began = Instant::now();
-            let session = async {
-                let mut listed = Vec::new();
-                let mut version = watch::list(&api, &Request::of(Verb::List, &target), Shape::default(), |page| {
-                    listed.extend(page);
-                    Ok(())
-                })
-                .await?;
-                keepers.replace(listed);
-                if let Some(ready) = ready.take() {
-                    tokio::spawn(turn_ready(keepers.context.clone(), std::mem::take(&mut keepers.prefetches), ready));
-                }
-                watch::follow(&api, &target, &mut version, period, |object, deleted| {
-                    keepers.observe(object, deleted);
-                    Ok(())
-                })
-                .await
-            };
-            let ended = session.await;
+            let ended = reflector.session(&api, &mut reconcilers).await;
             if ended.is_err() {
-                keepers.context.serve.loader.engine.set_handlers_elsewhere(None);
+                reconcilers.context.serve.loader.engine.set_handlers_elsewhere(None);
             }
             match ended.map_err(explain) {
                 Err(message) if message != told => {
@@ -81,9 +67,29 @@ impl Serve {
                 Err(_) => {}
                 Ok(()) => told.clear(),
             }
-            failures = if began.elapsed() > Duration::from_secs(5) { 0 } else { failures + 1 };
-            tokio::time::sleep(watch::pause_after(failures, Duration::from_secs(5))).await;
+            tokio::time::sleep(reflector.pause()).await;
         }
+    }
+}
+
+impl Store for Reconcilers {
+    async fn relist(&mut self, api: &Api, target: &Target) -> Result<String, ApiError> {
+        let mut listed = Vec::new();
+        let take = |page| {
+            listed.extend(page);
+            Ok(())
+        };
+        let version = watch::list(api, &Request::of(Verb::List, target), Shape::default(), take).await?;
+        self.replace(listed);
+        if let Some(ready) = self.ready.take() {
+            tokio::spawn(turn_ready(self.context.clone(), std::mem::take(&mut self.prefetches), ready));
+        }
+        Ok(version)
+    }
+
+    fn observe(&mut self, object: Arc<Object>, deleted: bool) -> trimtab_core::Result<()> {
+        self.update(object, deleted);
+        Ok(())
     }
 }
 
@@ -108,24 +114,23 @@ fn explain(failure: ApiError) -> String {
         reason::UNKNOWN_KIND => {
             "the Handler CRD is not installed. Run: trimtab install --crds | kubectl apply -f -".into()
         }
-        reason::FORBIDDEN => failure.error.message.replace("`trimtab manifests`", "`trimtab install`"),
-        _ => failure.error.message,
+        _ => failure.error.granted_by("trimtab install").to_string(),
     }
 }
 
-impl Keepers {
+impl Reconcilers {
     fn replace(&mut self, mut listed: Vec<Arc<Object>>) {
         let present: HashSet<&Name> = listed.iter().map(|object| object.name()).collect();
         let gone = self
             .all
             .iter()
             .filter(|(name, _)| !present.contains(name))
-            .map(|(_, keeper)| keeper.borrow().object.clone());
-        gone.collect::<Vec<_>>().into_iter().for_each(|object| self.observe(object, true));
+            .map(|(_, reconciler)| reconciler.borrow().object.clone());
+        gone.collect::<Vec<_>>().into_iter().for_each(|object| self.update(object, true));
         // Oldest first, so that none is admitted only to be pushed out by the next.
         listed.sort_by_cached_key(|object| seniority(object));
         self.elsewhere = listed.iter().filter(|it| !self.selects(it)).map(|it| it.name().to_string()).collect();
-        listed.into_iter().for_each(|object| self.observe(object, false));
+        listed.into_iter().for_each(|object| self.update(object, false));
         self.publish_elsewhere();
     }
 
@@ -141,22 +146,22 @@ impl Keepers {
         let (name, context) = (object.name().clone(), self.context.clone());
         // Here, so that it is listed before the host says that it is ready.
         let tenant = name.namespace().unwrap_or_default().into();
-        let listing = context.serve.loader.engine.list(name.to_string(), tenant, first_standing(&object));
-        let (keeper, wanted) = channel::channel(Wanted { object, admitted, is_deleted: false });
+        let listing = context.serve.loader.engine.list(name.to_string(), tenant, initial_state(&object));
+        let (reconciler, wanted) = channel::channel(Desired { object, admitted, is_deleted: false });
         let predecessor = self.tasks.remove(&name);
         let task = tokio::spawn(async move {
             if let Some(predecessor) = predecessor {
                 let _ = predecessor.await;
             }
-            Keeper::run(context, wanted, listing).await;
+            Reconciler::run(context, wanted, listing).await;
         });
         self.tasks.insert(name.clone(), task);
-        self.all.insert(name, keeper);
+        self.all.insert(name, reconciler);
     }
 
     fn stop(&mut self, object: Arc<Object>, is_deleted: bool) {
-        let Some(keeper) = self.all.remove(object.name()) else { return };
-        keeper.send_modify(|wanted| wanted.is_deleted = is_deleted);
+        let Some(reconciler) = self.all.remove(object.name()) else { return };
+        reconciler.send_modify(|wanted| wanted.is_deleted = is_deleted);
         self.tasks.retain(|_, task| !task.is_finished());
         if !is_deleted {
             let api = self.context.serve.loader.engine.api().clone();
@@ -169,7 +174,7 @@ impl Keepers {
     fn prefetch(&self, object: &Object) {
         let digest_of =
             |handler: &Object| json::member(handler.status(), "digest").and_then(json::text).map(String::from);
-        let known = self.all.get(object.name()).and_then(|keeper| digest_of(&keeper.borrow().object));
+        let known = self.all.get(object.name()).and_then(|reconciler| digest_of(&reconciler.borrow().object));
         if let Some(digest) = digest_of(object).filter(|digest| Some(digest) != known.as_ref()) {
             let (serve, spec) = (&self.context.serve, json::member(object.json(), "spec").unwrap_or("{}"));
             let trust = HandlerSpec::parse(spec).and_then(|spec| serve.trust(&spec)).ok();
@@ -180,9 +185,9 @@ impl Keepers {
         }
     }
 
-    fn observe(&mut self, object: Arc<Object>, deleted: bool) {
+    fn update(&mut self, object: Arc<Object>, deleted: bool) {
         let (name, is_elsewhere) = (object.name().clone(), !deleted && !self.selects(&object));
-        // Before a keeper stops and after one starts, so that a Handler that moves never seems to be gone.
+        // Before a reconciler stops and after one starts, so that a Handler that moves never seems to be gone.
         if is_elsewhere && self.elsewhere.insert(name.to_string()) {
             self.publish_elsewhere();
         }
@@ -191,8 +196,8 @@ impl Keepers {
         } else {
             self.prefetch(&object);
             match self.all.get(&name) {
-                // A namesake has the same keeper, so that the old handler is gone before the new one starts.
-                Some(keeper) => return keeper.send_modify(|wanted| wanted.object = object),
+                // A namesake has the same reconciler, so that the old handler is gone before the new one starts.
+                Some(reconciler) => return reconciler.send_modify(|wanted| wanted.object = object),
                 None => {
                     let has_room = self.of_tenant(&name).count() < self.context.serve.handlers_per_tenant;
                     self.start(object, has_room);
@@ -204,19 +209,21 @@ impl Keepers {
         }
         let mut siblings: Vec<_> = self.of_tenant(&name).collect();
         // A running Handler is never pushed out by one that was made in the same second.
-        siblings.sort_by_cached_key(|keeper| {
-            let wanted = keeper.borrow();
+        siblings.sort_by_cached_key(|reconciler| {
+            let wanted = reconciler.borrow();
             (!wanted.admitted, seniority(&wanted.object))
         });
-        for keeper in siblings.into_iter().take(self.context.serve.handlers_per_tenant) {
-            keeper.send_if_modified(|wanted| !std::mem::replace(&mut wanted.admitted, true));
+        for reconciler in siblings.into_iter().take(self.context.serve.handlers_per_tenant) {
+            reconciler.send_if_modified(|wanted| !std::mem::replace(&mut wanted.admitted, true));
         }
     }
 
-    fn of_tenant(&self, name: &Name) -> impl Iterator<Item = &channel::Sender<Wanted>> {
+    fn of_tenant(&self, name: &Name) -> impl Iterator<Item = &channel::Sender<Desired>> {
         let tenant = self.all.range(Name::new(name.namespace().unwrap_or_default(), "")..);
-        let all = tenant.take_while(move |(other, _)| other.namespace() == name.namespace()).map(|(_, keeper)| keeper);
-        all.filter(|keeper| !self.context.serve.is_converter(&keeper.borrow().object))
+        let all = tenant
+            .take_while(move |(other, _)| other.namespace() == name.namespace())
+            .map(|(_, reconciler)| reconciler);
+        all.filter(|reconciler| !self.context.serve.is_converter(&reconciler.borrow().object))
     }
 }
 

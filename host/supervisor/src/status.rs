@@ -12,8 +12,8 @@ use trimtab_core::write::conditions;
 use trimtab_core::{Error, Object, json};
 
 use super::finalizers::{self, FinalizerUse};
-use super::handlers;
-use super::last_good::Good;
+use super::last_good::LoadedModule;
+use crate::resource::handlers;
 use trimtab_cluster::events::{Event, Recorder};
 use trimtab_cluster::watch::pause_after;
 use trimtab_cluster::{Api, ApiError, timestamp};
@@ -40,7 +40,7 @@ pub struct Report {
     pub problems: Vec<Error>,
     /// What the module asks for and is not granted. Absent until that is known.
     pub lacks: Option<Vec<String>>,
-    pub good: Option<Good>,
+    pub good: Option<LoadedModule>,
     /// The finalizers that it adds now.
     pub finalizers: Vec<FinalizerUse>,
     /// Those that it once added, and that no object is left with.
@@ -101,7 +101,7 @@ impl Publisher {
                         tokio::time::sleep(if wrote { PACE } else { Duration::ZERO }).await;
                     }
                     Err(failure) => {
-                        if failures == 0 && failure.code != 404 {
+                        if failures == 0 && !failure.is_absent() {
                             tracing::warn!(
                                 handler = handler.name().to_string(),
                                 "cannot write the Handler's status: {failure}"
@@ -148,7 +148,7 @@ impl Publisher {
         }
         let mut status = before.clone();
         (status["conditions"], status["observedGeneration"]) = (held.into(), observed.into());
-        if let Some(good @ Good { program, image, .. }) = &report.good {
+        if let Some(good @ LoadedModule { program, image, .. }) = &report.good {
             let webhooks = program.descriptor.has_webhooks().then_some(true);
             json_patch::merge(
                 &mut status,
@@ -199,7 +199,7 @@ fn ready_condition(report: &Report) -> Condition {
         Readiness::Loading => {
             ("Unknown", "Loading".into(), "The module is being loaded, or its watches started.".into())
         }
-        Readiness::Not(error) => ("False", error.reason.clone(), error.message.clone()),
+        Readiness::Not(error) => ("False", error.reason.clone(), error.to_string()),
     }
 }
 
@@ -212,7 +212,7 @@ fn granted_condition(lacks: &[String]) -> Condition {
 }
 
 fn degraded_condition(problems: &[Error]) -> Condition {
-    let messages: Vec<&str> = problems.iter().take(4).map(|problem| problem.message.as_str()).collect();
+    let messages: Vec<String> = problems.iter().take(4).map(Error::to_string).collect();
     match problems.first() {
         Some(first) => ("True", first.reason.clone(), messages.join("\n")),
         None => ("False", "NoProblems".into(), "Nothing is being refused.".into()),

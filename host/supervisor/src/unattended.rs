@@ -8,8 +8,8 @@ use trimtab_core::access::{PatchType, Request, Verb};
 use trimtab_core::write::conditions;
 use trimtab_core::{Object, Shape};
 
-use super::handlers;
 use super::status::{generation, is_ready, status_patch};
+use crate::resource::handlers;
 use trimtab_cluster::{Api, ApiError, timestamp, watch};
 
 /// Changes nothing if the Handler has been written since it was read, as another host may have it by then.

@@ -55,7 +55,7 @@ pub async fn convert(invocation: &mut Invocation, object: &str, api_version: &st
         let remedy = "No list or watch at that version works until the object is corrected or deleted. The host's log \
                       has the module's message";
         served.report(Error::new("ConversionFailed", format!("{} ({}). {remedy}", one_line(&what), error.reason)));
-        Error { message: format!("{what}: {error}"), ..error }
+        error.within(what)
     };
     let converted = attempt(invocation, object, api_version, &name).await.map_err(about)?;
     invocation.reserve(2 * converted.len() + metadata.len()).await?;

@@ -75,11 +75,9 @@ pub async fn inject(api: &Api, handler: &Name, program: &Program, bundle: &str) 
             // Only a converter is given the right to the CRD, and it has nothing else.
             Err(error) if error.is(reason::FORBIDDEN) && is_tenant && resource.kind == "CustomResourceDefinition" => {}
             Err(error) => {
-                let why = error.message.replace("`trimtab manifests`", "`trimtab manifests --inject-ca`");
-                outcome = Err(Error::new(
-                    &error.reason,
-                    format!("cannot set the caBundle of {} {name}: {why}", resource.kind),
-                ));
+                let why = error.granted_by("trimtab manifests --inject-ca");
+                outcome =
+                    Err(Error::new(&why.reason, format!("cannot set the caBundle of {} {name}: {why}", resource.kind)));
             }
             Ok(()) => {}
         }

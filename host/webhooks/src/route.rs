@@ -90,8 +90,8 @@ impl<'a> Route<'a> {
                 let wait = if self.token.is_some() && !accepts_token { Wait::Briefly } else { Wait::Not };
                 (Ok(Destination::Served { served, has_token: accepts_token }), wait)
             }
-            Lookup::Listed { standing, .. } => match &standing.trouble {
-                _ if standing.is_loading => (unable("its module is still loading"), Wait::UntilDeadline),
+            Lookup::Listed { state, .. } => match &state.trouble {
+                _ if state.is_loading => (unable("its module is still loading"), Wait::UntilDeadline),
                 // The reason alone, as anyone who writes an object sees this.
                 Some(trouble) => (unable(&format!("it is not ready ({})", trouble.reason)), Wait::Not),
                 None => gone(format!(

@@ -60,7 +60,7 @@ pub async fn keep_in_secret(
 async fn sync(api: &Api, name: &Name, terms: &Terms) -> Result<Option<Authority>> {
     let request = |verb| Request::object(verb, builtin::known("v1", "Secret"), name);
     let mut secret: Value = match api.send(&request(Verb::Get)).await {
-        Err(failure) if failure.code == 404 => bail!("it does not exist. Apply `trimtab install`, or create it empty"),
+        Err(failure) if failure.is_absent() => bail!("it does not exist. Apply `trimtab install`, or create it empty"),
         reply => serde_json::from_str(&reply?.body)?,
     };
     let read = |key| String::from_utf8(STANDARD.decode(secret["data"][key].as_str()?).ok()?).ok();
@@ -76,7 +76,7 @@ async fn sync(api: &Api, name: &Name, terms: &Terms) -> Result<Option<Authority>
             secret["data"][key] = STANDARD.encode(pem).into();
         }
         match api.send(&request(Verb::Update).with("fieldManager", "trimtab").body(secret)).await {
-            Err(failure) if failure.code == 409 => return Ok(None),
+            Err(failure) if failure.is_conflict() => return Ok(None),
             written => drop(written?),
         }
     }

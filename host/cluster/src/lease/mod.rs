@@ -3,8 +3,9 @@
 //! Invariant: a fence closes `renew_deadline` after the last renewal was *sent*, and no rival takes the
 //! Lease before `duration` after it *saw* that renewal. Only local clocks are compared.
 
-mod board;
-mod claim;
+mod cache;
+mod lock;
+mod state;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,8 +13,9 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-pub use board::{Board, Sighting};
-pub use claim::Lease;
+pub use cache::LeaseCache;
+pub use lock::LeaseLock;
+pub use state::ObservedLease;
 
 /// Open while this replica may write. Each time that a Lease is taken it has a new one.
 #[derive(Default)]

@@ -130,7 +130,7 @@ impl Downloader<'_> {
 
 /// Reads `sha256sum`'s format, or a checksum alone.
 fn checksum_of<'a>(name: &str, sums: &'a str) -> Option<&'a str> {
-    sums.trim_start_matches('\u{feff}').lines().find_map(|line| {
+    sums.lines().find_map(|line| {
         let mut words = line.split_whitespace();
         let sum = words.next().filter(|sum| sum.len() == 64)?;
         words.next().is_none_or(|file| file.trim_start_matches('*') == name).then_some(sum)

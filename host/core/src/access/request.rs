@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 
-use crate::cache::Target;
+use crate::Target;
 use crate::text::{clip, is_dns_label};
 use crate::{Error, Name, Resource, Result};
 

@@ -14,7 +14,7 @@ use crate::{Name, Object, Path, View};
 
 /// Past this, a list on yet another path scans.
 const MAX_INDEXES: usize = 16;
-const MAX_UIDS_IN_A_GRAVE: usize = 16;
+const MAX_UIDS_IN_A_TOMBSTONE: usize = 16;
 const INDEX_ENTRY_BYTES: usize = 40;
 
 /// At least one side is there.
@@ -24,10 +24,10 @@ pub struct Change {
 }
 
 /// Hides what a watch may still deliver about an object that a write removed.
-struct Grave {
+struct Tombstone {
     uids: Vec<String>,
     floor: u64,
-    dug: Instant,
+    added: Instant,
 }
 
 /// The values of one path, read outside the lock, from which an index is made.
@@ -68,8 +68,8 @@ pub struct Store {
     version: u64,
     bytes: usize,
     indexes: HashMap<Path, BTreeSet<(u64, Name)>>,
-    graves: HashMap<Name, Grave>,
-    graves_by_age: VecDeque<(Instant, Name)>,
+    tombstones: HashMap<Name, Tombstone>,
+    tombstones_by_age: VecDeque<(Instant, Name)>,
 }
 
 impl Store {
@@ -103,7 +103,7 @@ impl Store {
         self.version = self.version.max(object.version());
         let name = object.name().clone();
         if !deleted {
-            let is_stale = self.is_buried(&object) || self.is_superseded(&object);
+            let is_stale = self.has_tombstone(&object) || self.is_superseded(&object);
             return if is_stale { None } else { self.set(name, Some(object.into())) };
         }
         if self.objects.get(&name)?.version() > object.version() {
@@ -114,10 +114,10 @@ impl Store {
 
     /// The watch will say no more of this object, so it need not be hidden any longer.
     pub fn unbury(&mut self, object: &Object) {
-        if let Some(grave) = self.graves.get_mut(object.name()) {
-            grave.uids.retain(|uid| uid != object.uid());
-            if grave.uids.is_empty() && grave.floor <= self.version {
-                self.graves.remove(object.name());
+        if let Some(tombstone) = self.tombstones.get_mut(object.name()) {
+            tombstone.uids.retain(|uid| uid != object.uid());
+            if tombstone.uids.is_empty() && tombstone.floor <= self.version {
+                self.tombstones.remove(object.name());
             }
         }
     }
@@ -127,18 +127,18 @@ impl Store {
         if object.version() <= self.version || self.is_superseded(&object) {
             return None;
         }
-        if belongs && !self.is_buried(&object) {
+        if belongs && !self.has_tombstone(&object) {
             return self.set(object.name().clone(), Some(object.into()));
         }
         // It is not to be seen, and nor is anything older.
-        self.dig(object.name(), &[], object.version(), now);
+        self.add_tombstone(object.name(), &[], object.version(), now);
         self.set(object.name().clone(), None)
     }
 
     /// The objects with these UIDs, the latest first, are known to be gone.
-    pub fn bury(&mut self, name: &Name, uids: &[&str], now: Instant) -> Option<Change> {
+    pub fn mark_deleted(&mut self, name: &Name, uids: &[&str], now: Instant) -> Option<Change> {
         let dead = self.get(name).filter(|held| uids.contains(&held.uid())).map(|held| held.version());
-        self.dig(name, uids, dead.unwrap_or(0), now);
+        self.add_tombstone(name, uids, dead.unwrap_or(0), now);
         dead.and_then(|_| self.set(name.clone(), None))
     }
 
@@ -147,7 +147,7 @@ impl Store {
         // A cluster restored from a backup has a new history, of which nothing that we hold is ahead.
         let rolled_back = version < self.version;
         if rolled_back {
-            self.graves.clear();
+            self.tombstones.clear();
         }
         (self.version, self.dictionary) = (version, listing.dictionary);
         let ahead = |held: &Held| !rolled_back && held.version() > version;
@@ -161,7 +161,7 @@ impl Store {
                 Some(held) if ahead(held) => {}
                 // The list's may be packed.
                 Some(held) if held.equals(&object) => drop(self.objects.insert(name, object)),
-                _ if self.graves.contains_key(&name) && self.is_buried(&object.open()) => {
+                _ if self.tombstones.contains_key(&name) && self.has_tombstone(&object.open()) => {
                     changes.extend(self.set(name, None))
                 }
                 _ => changes.extend(self.set(name, Some(object))),
@@ -215,11 +215,13 @@ impl Store {
         }
     }
 
-    /// Forgets graves that the watch must have passed.
+    /// Forgets tombstones that the watch must have passed.
     pub fn expire(&mut self, now: Instant) {
-        while let Some((dug, name)) = self.graves_by_age.pop_front_if(|(dug, _)| *dug + WATCH_CATCHES_UP <= now) {
-            if self.graves.get(&name).is_some_and(|grave| grave.dug == dug) {
-                self.graves.remove(&name);
+        while let Some((added, name)) =
+            self.tombstones_by_age.pop_front_if(|(added, _)| *added + WATCH_CATCHES_UP <= now)
+        {
+            if self.tombstones.get(&name).is_some_and(|tombstone| tombstone.added == added) {
+                self.tombstones.remove(&name);
             }
         }
     }
@@ -228,18 +230,19 @@ impl Store {
         self.indexes.len() < MAX_INDEXES || self.indexes.contains_key(path)
     }
 
-    fn dig(&mut self, name: &Name, uids: &[&str], floor: u64, now: Instant) {
-        let grave = self.graves.entry(name.clone()).or_insert(Grave { uids: Vec::new(), floor, dug: now });
-        grave.uids.retain(|known| !uids.contains(&known.as_str()));
-        grave.uids.splice(..0, uids.iter().map(|uid| uid.to_string()));
-        grave.uids.truncate(MAX_UIDS_IN_A_GRAVE);
-        (grave.floor, grave.dug) = (grave.floor.max(floor), now);
-        self.graves_by_age.push_back((now, name.clone()));
+    fn add_tombstone(&mut self, name: &Name, uids: &[&str], floor: u64, now: Instant) {
+        let tombstone =
+            self.tombstones.entry(name.clone()).or_insert(Tombstone { uids: Vec::new(), floor, added: now });
+        tombstone.uids.retain(|known| !uids.contains(&known.as_str()));
+        tombstone.uids.splice(..0, uids.iter().map(|uid| uid.to_string()));
+        tombstone.uids.truncate(MAX_UIDS_IN_A_TOMBSTONE);
+        (tombstone.floor, tombstone.added) = (tombstone.floor.max(floor), now);
+        self.tombstones_by_age.push_back((now, name.clone()));
     }
 
-    fn is_buried(&self, object: &Object) -> bool {
-        self.graves.get(object.name()).is_some_and(|grave| {
-            (1..=grave.floor).contains(&object.version()) || grave.uids.iter().any(|uid| uid == object.uid())
+    fn has_tombstone(&self, object: &Object) -> bool {
+        self.tombstones.get(object.name()).is_some_and(|tombstone| {
+            (1..=tombstone.floor).contains(&object.version()) || tombstone.uids.iter().any(|uid| uid == object.uid())
         })
     }
 

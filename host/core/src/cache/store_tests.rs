@@ -30,7 +30,7 @@ fn a_relist_reports_only_what_differs_even_at_the_same_version() {
 fn a_relist_that_holds_a_buried_object_does_not_keep_its_older_namesake() {
     let mut store = Store::default();
     store.replace(listing([thing("a", 1, 1, "red")]), 1);
-    store.bury(&Name::new("ns", "a"), &["3"], Instant::now());
+    store.mark_deleted(&Name::new("ns", "a"), &["3"], Instant::now());
     assert_eq!((store.replace(listing([thing("a", 3, 3, "red")]), 3).len(), store.len()), (1, 0));
 }
 
@@ -60,9 +60,9 @@ fn a_large_store_is_packed_whether_it_was_listed_or_grew_and_reads_the_same() {
 #[test]
 fn graves_do_not_pile_up() {
     let (mut store, now) = (Store::default(), Instant::now());
-    store.bury(&Name::new("ns", "a"), &["1"], now);
+    store.mark_deleted(&Name::new("ns", "a"), &["1"], now);
     store.expire(now + WATCH_CATCHES_UP);
-    assert!(store.graves.is_empty() && store.graves_by_age.is_empty());
+    assert!(store.tombstones.is_empty() && store.tombstones_by_age.is_empty());
 }
 
 /// A server, a lagging watch, late replies and slow relists, in any order.
@@ -104,7 +104,7 @@ fn no_read_is_older_than_a_settled_write_and_the_store_converges() {
                     Settle::Deleted(object, seen) => {
                         let uids: Vec<_> =
                             [Some(&object), seen.as_ref()].into_iter().flatten().map(|o| o.uid()).collect();
-                        store.bury(object.name(), &uids, now);
+                        store.mark_deleted(object.name(), &uids, now);
                         dead.push(object.uid().to_string());
                     }
                 },

@@ -10,41 +10,15 @@ use super::bodies::Bodies;
 use super::store::{Change, Store};
 use super::subscribers::{Subscribers, Told};
 use super::{Held, Listing, Primaries, Wakes};
+use crate::Target;
 use crate::history::{self, Difference};
 use crate::schedule::Wake;
-use crate::{ControllerId, Error, HandlerId, Key, Name, Object, Resource, Selector, View, reason};
+use crate::{ControllerId, Error, HandlerId, Key, Name, Object, Selector, View, reason};
 
 /// A flush holds the lock, so it evaluates selectors on no more than this.
 const MAX_BYTES_READ_IN_A_FLUSH: usize = 16 << 20;
 /// So does a new list, whose changes are told field by field only if they are few.
 const MAX_CHANGES_EXPLAINED: usize = 64;
-
-/// What is asked of the API server. Handlers that need the same one share a watch.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Target {
-    pub resource: Arc<Resource>,
-    /// Absent: the whole cluster.
-    pub namespace: Option<String>,
-    pub labels: String,
-    pub metadata_only: bool,
-}
-
-impl Target {
-    pub fn new(resource: Arc<Resource>, namespace: Option<&str>) -> Self {
-        Self { resource, namespace: namespace.map(Into::into), labels: String::new(), metadata_only: false }
-    }
-
-    pub fn covers(&self, namespace: Option<&str>) -> bool {
-        self.namespace.is_none() || self.namespace.as_deref() == namespace
-    }
-}
-
-impl std::fmt::Display for Target {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.resource.qualified())?;
-        self.namespace.as_ref().map_or(Ok(()), |namespace| write!(f, " in namespace {namespace}"))
-    }
-}
 
 /// Why a watch cannot be read now.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -176,7 +150,7 @@ impl Stream {
                     [Some(_), Some(_)] if !with_fields => Difference::Updated(Default::default()),
                     [old, new] => Difference::between(old, new),
                 },
-                stamp: if let Wake::Changed { stamp, .. } = wake { stamp } else { 0 },
+                stamp: if let Wake::Changed { stamp, .. } = wake { stamp } else { crate::Stamp::of(()) },
             });
         }
     }

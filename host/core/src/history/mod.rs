@@ -13,7 +13,7 @@ pub use fields::Fields;
 pub use reach::Reach;
 pub use ring::History;
 
-use crate::{Name, Object, Resource};
+use crate::{Failure, Name, Object, Resource, RunResult, Stamp};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Difference {
@@ -41,7 +41,7 @@ pub struct Change {
     pub resource: Arc<Resource>,
     pub name: Name,
     pub difference: Difference,
-    pub(crate) stamp: u64,
+    pub(crate) stamp: Stamp,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -115,13 +115,6 @@ impl Step {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum End {
-    Done { requeue: Option<Duration> },
-    Pending,
-    Failed { reason: Box<str>, message: Box<str> },
-}
-
 /// What one run took.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Cost {
@@ -142,7 +135,7 @@ pub struct Run {
     pub causes: Vec<Cause>,
     pub steps: Vec<Step>,
     pub steps_left_out: usize,
-    pub end: End,
+    pub result: RunResult,
 }
 
 impl Run {
@@ -167,7 +160,7 @@ impl Run {
             };
             step.object.as_ref().map_or(0, |(_, object)| name(object)) + step.detail.len() + effect
         });
-        let end = if let End::Failed { reason, message } = &self.end { reason.len() + message.len() } else { 0 };
+        let end = self.result.failure().map_or(0, |it| size_of::<Failure>() + it.reason.len() + it.message.len());
         let lists = self.causes.capacity() * size_of::<Cause>() + self.steps.capacity() * size_of::<Step>();
         size_of::<Self>() + 128 + lists + causes.chain(steps).sum::<usize>() + end
     }

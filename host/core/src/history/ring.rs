@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::Arc;
 
-use super::{Cost, End, Run};
+use super::{Cost, Run};
 use crate::{Name, Pool, Tenant};
 
 /// So that one busy object does not push out all the others.
@@ -30,7 +30,7 @@ impl History {
     /// Returns the run's number.
     pub fn push(&mut self, run: Run, most: usize, pool: &mut Pool, tenant: &Tenant) -> u64 {
         self.total += 1;
-        self.failures += u64::from(matches!(run.end, End::Failed { .. }));
+        self.failures += u64::from(run.result.failure().is_some());
         self.peak = Cost {
             time: self.peak.time.max(run.cost.time),
             cpu_time: self.peak.cpu_time.max(run.cost.cpu_time),
@@ -127,7 +127,7 @@ mod tests {
             causes: Vec::new(),
             steps: effects.into_iter().map(|effect| Step { effect, ..Step::default() }).collect(),
             steps_left_out: 0,
-            end: End::Done { requeue: None },
+            result: crate::RunResult::Done { requeue: None },
         }
     }
 

@@ -6,6 +6,7 @@
 use std::time::{Duration, Instant};
 
 use crate::history::Reach;
+use crate::{ObjectId, Stamp};
 
 /// So many steps of a state machine go at full speed.
 const FREE_RUNS: u32 = 10;
@@ -20,24 +21,24 @@ const MAX_OBJECTS: usize = 64;
 #[derive(Debug, Default)]
 pub struct Effects {
     /// The stamps of its writes, by which their echoes are known.
-    pub stamps: Vec<(u64, Reach)>,
+    pub stamps: Vec<(Stamp, Reach)>,
     /// Whether any write changed anything.
     pub changed: bool,
     /// The objects that it changed; the primary only if that undid someone else's change.
-    pub objects: Vec<u64>,
+    pub objects: Vec<ObjectId>,
 }
 
 /// What woke a key since its last run began.
 #[derive(Debug, Default)]
 pub(super) struct Causes {
     pub echo: bool,
-    objects: Vec<u64>,
+    objects: Vec<ObjectId>,
     /// Something that is no single object, or too many of them.
     other: bool,
 }
 
 impl Causes {
-    pub fn add(&mut self, object: Option<u64>) {
+    pub fn add(&mut self, object: Option<ObjectId>) {
         match object {
             Some(object) if self.objects.contains(&object) => {}
             Some(object) if self.objects.len() < MAX_OBJECTS => self.objects.push(object),
@@ -49,7 +50,7 @@ impl Causes {
         self.other || !self.objects.is_empty()
     }
 
-    fn all_among(&self, objects: &[u64]) -> bool {
+    fn all_among(&self, objects: &[ObjectId]) -> bool {
         !self.other && self.objects.iter().all(|object| objects.contains(object))
     }
 }
@@ -58,7 +59,7 @@ impl Causes {
 pub(super) struct Churn {
     streak: u32,
     until: Instant,
-    objects: Vec<u64>,
+    objects: Vec<ObjectId>,
 }
 
 impl Churn {

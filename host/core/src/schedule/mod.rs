@@ -9,7 +9,9 @@ use std::time::{Duration, Instant};
 
 pub use churn::Effects;
 use queue::Queue;
-pub use queue::{Ending, Outcome, Prospect, QueueStats, Retry, Wake};
+pub use queue::{Ending, Outcome, Prospect, QueueStats, Wake};
+
+pub use crate::Retry;
 
 use crate::history::Cause;
 use crate::{ControllerId, Key, Pool, Tenant};

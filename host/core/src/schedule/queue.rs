@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 
 use super::churn::{Causes, Churn, Effects};
 use super::reasons::Reasons;
-use crate::Name;
 use crate::history::{Cause, Reach, Timer};
 use crate::units::LONGEST;
+use crate::{Name, ObjectId, Retry, RunResult, Stamp};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(5);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(1000);
@@ -22,7 +22,7 @@ const MAX_WAKES_IN_A_RUN: usize = 10_000;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Wake {
     /// `stamp` tells whether this is the echo of the key's own write.
-    Changed { object: u64, stamp: u64 },
+    Changed { object: ObjectId, stamp: Stamp },
     /// An answer changed for a reason that is no single object.
     Urgent,
     /// The start-up flush, or a new module.
@@ -45,13 +45,7 @@ pub enum Prospect {
     Never,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Retry {
-    Backoff,
-    After(Duration),
-    OnChange,
-}
-
+/// What the queue is to do with a key after its run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outcome {
     Done {
@@ -64,7 +58,16 @@ pub enum Outcome {
     Gone,
 }
 
-/// How a run ended.
+impl From<&RunResult> for Outcome {
+    fn from(result: &RunResult) -> Self {
+        match result {
+            RunResult::Done { requeue } | RunResult::Pending { requeue } => Self::Done { requeue: *requeue },
+            RunResult::Failed(failure) => Self::Failed(failure.retry),
+        }
+    }
+}
+
+/// All that the queue needs to know of a finished run.
 #[derive(Debug)]
 pub struct Ending {
     pub outcome: Outcome,
@@ -105,7 +108,7 @@ struct Running {
 }
 
 #[derive(Debug, Default)]
-struct Entry {
+struct QueuedKey {
     phase: Phase,
     causes: Causes,
     reasons: Reasons,
@@ -124,7 +127,7 @@ pub struct QueueStats {
 }
 
 pub(super) struct Queue {
-    entries: HashMap<Name, Entry>,
+    entries: HashMap<Name, QueuedKey>,
     ready: BTreeMap<(Priority, u64), Name>,
     timers: BTreeSet<(Instant, Name)>,
     running: HashMap<Name, Instant>,
@@ -192,7 +195,7 @@ impl Queue {
     pub fn advance(&mut self, now: Instant) {
         while self.next_deadline().is_some_and(|due| due <= now) {
             let Some((_, name)) = self.timers.pop_first() else { break };
-            if let Some(Entry { phase: Phase::Waiting(_, timer), reasons, .. }) = self.entries.get_mut(&name) {
+            if let Some(QueuedKey { phase: Phase::Waiting(_, timer), reasons, .. }) = self.entries.get_mut(&name) {
                 reasons.add(Cause::Timer(*timer));
                 let priority = if *timer == Timer::Resync { Priority::Background } else { Priority::Change };
                 self.make_ready(&name, priority, now);
@@ -234,7 +237,7 @@ impl Queue {
         self.retries += u64::from(retry.is_some());
 
         // Of two writes with one stamp, the later changed nothing.
-        let own: HashMap<u64, Reach> = effects.stamps.into_iter().rev().collect();
+        let own: HashMap<Stamp, Reach> = effects.stamps.into_iter().rev().collect();
         let is_echo = |wake: &Wake| matches!(wake, Wake::Changed { stamp, .. } if own.contains_key(stamp));
         let (echoes, foreign): (Vec<Wake>, Vec<Wake>) = running.wakes.into_iter().partition(is_echo);
         entry.causes.echo = !echoes.is_empty() && !backing_off;
@@ -332,7 +335,7 @@ impl Queue {
     }
 }
 
-fn object_of(wake: Wake) -> Option<u64> {
+fn object_of(wake: Wake) -> Option<ObjectId> {
     match wake {
         Wake::Changed { object, .. } => Some(object),
         Wake::Urgent | Wake::Background => None,

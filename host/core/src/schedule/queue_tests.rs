@@ -10,7 +10,7 @@ fn setup() -> (Queue, Name, Instant) {
 }
 
 fn changed(object: u64, stamp: u64) -> Wake {
-    Wake::Changed { object, stamp }
+    Wake::Changed { object: ObjectId::of(object), stamp: Stamp::of(stamp) }
 }
 
 /// Jumps to the next run and starts it.
@@ -27,7 +27,11 @@ fn next_run(queue: &mut Queue, now: &mut Instant) -> Duration {
 /// Ends a run that changed CHILD and saw the echo.
 fn finish_writing(queue: &mut Queue, name: &Name, outcome: Outcome, stamp: u64, now: Instant) -> bool {
     queue.wake(name, changed(CHILD, stamp), now);
-    let effects = Effects { stamps: vec![(stamp, Reach::Anything)], changed: true, objects: vec![CHILD] };
+    let effects = Effects {
+        stamps: vec![(Stamp::of(stamp), Reach::Anything)],
+        changed: true,
+        objects: vec![ObjectId::of(CHILD)],
+    };
     queue.finish(name, Ending { outcome, poll: None, effects }, now)
 }
 

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use crate::Stamp;
 use crate::history::{Cause, Change, Reach};
 
 const MAX_CAUSES: usize = 12;
@@ -20,7 +21,7 @@ impl Reasons {
     }
 
     /// Tells the changes that a run made itself from those of others, and drops them if they wake nothing.
-    pub fn mark_echoes(&mut self, own: &HashMap<u64, Reach>, they_wake: bool) {
+    pub fn mark_echoes(&mut self, own: &HashMap<Stamp, Reach>, they_wake: bool) {
         let mut split_off = Vec::new();
         self.0.retain_mut(|cause| match cause {
             Cause::Changed(change) if let Some(reach) = own.get(&change.stamp) => {

@@ -18,7 +18,8 @@ pub use keys::{Job, Memory, Next, Reader};
 pub use reclaim::Reclaimed;
 pub use streams::{Attached, StreamStats};
 
-use crate::cache::{Primaries, Stream, Target, Wakes};
+use crate::Target;
+use crate::cache::{Primaries, Stream, Wakes};
 use crate::schedule::{QueueStats, Scheduler};
 use crate::{ControllerId, HandlerId, Name, Pool, StreamId, Tenant};
 

@@ -7,7 +7,8 @@ use std::collections::{HashMap, HashSet};
 use std::time::Instant;
 
 use super::State;
-use crate::cache::{Stream, Target};
+use crate::Target;
+use crate::cache::Stream;
 use crate::schedule::Wake;
 use crate::{Error, HandlerId, Key, StreamId, Tenant, fair_share};
 

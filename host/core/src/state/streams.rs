@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::State;
-use crate::cache::{Held, IndexSeed, Listing, Stream, Target, Unreadable, User, Wakes};
+use crate::Target;
+use crate::cache::{Held, IndexSeed, Listing, Stream, Unreadable, User, Wakes};
 use crate::schedule::Wake;
 use crate::units::show_bytes;
 use crate::{Error, HandlerId, Key, Name, Object, Resource, Result, Shape, StreamId, View, fair_share};
@@ -271,10 +272,10 @@ impl State {
     }
 
     /// Hides the objects with these UIDs, the latest first, until the watches have seen them go.
-    pub fn bury(&mut self, resource: &Resource, name: &Name, uids: &[&str], now: Instant) {
+    pub fn mark_deleted(&mut self, resource: &Resource, name: &Name, uids: &[&str], now: Instant) {
         for id in self.covering(resource, name).into_iter().filter(|_| !uids.is_empty()) {
             self.change(id, now, |stream, wakes| {
-                if let Some(change) = stream.store.bury(name, uids, now) {
+                if let Some(change) = stream.store.mark_deleted(name, uids, now) {
                     stream.publish(&change, wakes);
                 }
             });

@@ -228,7 +228,7 @@ fn a_live_list_runs_again_if_the_cache_may_have_skipped_what_it_saw() {
         DONE
     };
     rig.drain(follow);
-    rig.state.bury(&others().resource, &Name::new("ns", "x"), &["2"], now);
+    rig.state.mark_deleted(&others().resource, &Name::new("ns", "x"), &["2"], now);
     rig.state.observe(stream, thing("x", 2, 2, "red"), false, now).unwrap();
     assert_eq!(rig.drain(follow), ["0"], "an event that was passed over");
     rig.state.replace(stream, Listing::default(), 9, now);
@@ -241,7 +241,7 @@ fn a_deleted_object_stays_hidden_while_a_late_watch_sees_it_leave_the_selector_a
     let (red, name) = (Target { labels: "color=red".into(), ..others() }, Name::new("ns", "x"));
     let stream = state.attach(handler, &red, false, now).unwrap().stream;
     state.replace(stream, listing([thing("x", 1, 1, "red")]), 1, now);
-    state.bury(&red.resource, &name, &["1"], now);
+    state.mark_deleted(&red.resource, &name, &["1"], now);
     state.observe(stream, thing("x", 1, 2, "red"), true, now).unwrap();
     state.observe(stream, thing("x", 1, 3, "red"), false, now).unwrap();
     assert!(state.get(Reader { handler, key: None }, stream, &name, now).unwrap().unwrap().is_none());

@@ -90,7 +90,7 @@ impl Manifest {
     }
 
     /// Drops the nulls and empty maps that a custom resource's schema may refuse. Returns whether there were any.
-    pub fn drop_hollows(&mut self) -> bool {
+    pub fn drop_nulls_and_empty_maps(&mut self) -> bool {
         drop_nulls(&mut self.fields, true)
     }
 

@@ -2,24 +2,18 @@
 //!
 //! These hashes are stored in clusters. They must never change.
 
+use std::sync::Arc;
+
 use serde::Deserialize;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::body::Manifest;
+use crate::options::Ownership;
 use crate::{Error, Name, Object, Resource, Result, reason};
 
 pub const OWNER_LABEL: &str = "trimtab.dev/owner";
 const TRACKED_ANNOTATION: &str = "trimtab.dev/tracked";
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Ownership {
-    #[default]
-    Owned,
-    Tracked,
-    None,
-}
 
 /// Why an existing object may be applied as a child.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,10 +58,11 @@ fn is_tracked(resource: &Resource, object: &Object) -> bool {
 }
 
 /// One key, as the owner of children.
+#[derive(Clone, Copy)]
 pub struct Owner<'a> {
     pub module: &'a str,
     pub controller: &'a str,
-    pub resource: &'a Resource,
+    pub resource: &'a Arc<Resource>,
     pub primary: &'a Object,
     /// Needs a right of its own on some clusters.
     pub blocks_deletion: bool,
@@ -76,6 +71,16 @@ pub struct Owner<'a> {
 impl Owner<'_> {
     pub fn label(&self) -> String {
         digest(&[self.module, self.controller, self.primary.uid()])
+    }
+
+    /// Whether this is the primary's name.
+    pub fn is_primary(&self, resource: &Resource, name: &Name) -> bool {
+        name == self.primary.name() && resource.same_objects(self.resource)
+    }
+
+    /// Whether this is a state of the primary, and not of a namesake.
+    pub fn is(&self, object: &Object) -> bool {
+        object.uid() == self.primary.uid()
     }
 
     /// The field manager of applies and creates.
@@ -132,7 +137,7 @@ impl Owner<'_> {
         if ownership == Ownership::None {
             return Ok(());
         }
-        if resource.same_objects(self.resource) && name == self.primary.name() {
+        if self.is_primary(resource, name) {
             return Err(Error::invalid("the primary cannot be its own child: apply it with ownership none"));
         }
         let label = self.label();
@@ -184,7 +189,7 @@ mod tests {
     use super::*;
     use crate::fixtures::{object, thing, things};
 
-    fn owner<'a>(resource: &'a Resource, primary: &'a Object) -> Owner<'a> {
+    fn owner<'a>(resource: &'a Arc<Resource>, primary: &'a Object) -> Owner<'a> {
         Owner { module: "m", controller: "c", resource, primary, blocks_deletion: false }
     }
 

@@ -9,6 +9,7 @@ mod runs;
 mod server;
 mod watches;
 mod world;
+mod writes;
 
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};

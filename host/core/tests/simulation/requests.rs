@@ -2,7 +2,8 @@
 
 use std::time::Instant;
 
-use trimtab_core::Object;
+use trimtab_core::write::{self, CacheUpdate};
+use trimtab_core::{ApiError, ApiErrorKind, Error, Object, access};
 
 use crate::ledger::Cause;
 use crate::runs::{Run, key};
@@ -59,7 +60,9 @@ impl World {
         let (slot, is_write) = (request.slot(), matches!(request.verb, Verb::Write { .. }));
         if is_write && self.rng.u32(..100) < self.weather.losses {
             note!(self, "key {} gives up on its write", run.key());
-            self.handlers[run.handler].doubts.add(server::resource(slot), server::name(slot), self.now);
+            let sent = access::Request::object(access::Verb::Update, server::resource(slot), server::name(slot));
+            let lost = ApiError { may_have_landed: true, ..Error::unavailable("").into() };
+            self.update_cache(run, &request, CacheUpdate::after(&sent, &Err(lost)));
             match request.reply {
                 Some(reply) => self.note_lost_write(&request, reply),
                 None if self.rng.bool() => self.strays.push(request),
@@ -77,27 +80,78 @@ impl World {
             Reply::Object { version, changed } => {
                 answer[slot] = version;
                 if is_write {
-                    run.stamps.push(self.server.whole(version).stamp());
                     run.deeds.echoes.push(Cause::State(slot, version));
                     run.deeds.changed.extend(changed.then_some(slot));
                     self.handlers[run.handler].freshness.wrote(slot, version);
                 }
                 self.heard.wrote(slot, version);
-                self.learn(run.handler, slot, version);
             }
             Reply::Removed { uid } => {
-                request.held.insert(0, uid);
                 run.deeds.changed.push(slot);
                 self.handlers[run.handler].freshness.deleted(uid);
-                self.bury(run, slot, &request.held);
             }
-            Reply::NotFound => self.bury(run, slot, &request.held),
-            Reply::Conflict => return,
             Reply::Listed(listed) => answer = listed,
+            Reply::NotFound | Reply::Conflict => {}
+        }
+        match (&request.verb, reply) {
+            (Verb::Write { edit, .. }, _) => {
+                let (sent, reply) = self.on_the_wire(slot, *edit, reply, as_of);
+                self.update_cache(run, &request, CacheUpdate::after(&sent, &reply));
+            }
+            (_, Reply::Object { version, .. }) => self.learn(run.handler, slot, version),
+            (_, Reply::NotFound) => self.mark_deleted(run, slot, &request.held),
+            _ => {}
+        }
+        if matches!(reply, Reply::Conflict) {
+            return;
         }
         if request.subscribed {
             let read = self.ledger(run).reads.last_mut().unwrap();
             (read.answer, read.as_of) = (Some(answer), Some(as_of));
+        }
+    }
+
+    /// A write and its reply, as the engine has them.
+    fn on_the_wire(
+        &self,
+        slot: Slot,
+        edit: Edit,
+        reply: Reply,
+        as_of: Version,
+    ) -> (access::Request, Result<write::Reply, ApiError>) {
+        let verb = if edit == Edit::Delete { access::Verb::Delete } else { access::Verb::Update };
+        let object =
+            |version| Ok(write::Reply { object: Some(self.server.whole(version).clone()), body: String::new() });
+        let failure = |kind| Err(ApiError { kind, ..Error::invalid("").into() });
+        let reply = match reply {
+            Reply::Object { version, .. } => object(version),
+            Reply::Removed { uid } if edit == Edit::Delete => {
+                Ok(write::Reply { object: None, body: format!(r#"{{"details":{{"uid":"{uid}"}}}}"#) })
+            }
+            Reply::Removed { .. } => object(as_of),
+            Reply::NotFound => failure(ApiErrorKind::NotFound),
+            Reply::Conflict | Reply::Listed(_) => failure(ApiErrorKind::Conflict),
+        };
+        (access::Request::object(verb, server::resource(slot), server::name(slot)), reply)
+    }
+
+    fn update_cache(&mut self, run: &mut Run, request: &Request, update: CacheUpdate) {
+        let slot = request.slot();
+        match update {
+            CacheUpdate::Store(object) => {
+                run.stamps.push(object.stamp());
+                self.learn(run.handler, slot, object.version() as Version);
+            }
+            CacheUpdate::Deleted(uid) => {
+                let uids: Vec<Version> =
+                    uid.iter().map(|uid| uid.parse().unwrap()).chain(request.held.clone()).collect();
+                self.mark_deleted(run, slot, &uids);
+            }
+            CacheUpdate::Unconfirmed => {
+                self.handlers[run.handler].unconfirmed.add(server::resource(slot), server::name(slot), self.now);
+            }
+            CacheUpdate::None => {}
+            update => panic!("no reply of this server calls for {update:?}"),
         }
     }
 
@@ -167,13 +221,13 @@ impl World {
         }
     }
 
-    fn bury(&mut self, run: &mut Run, slot: Slot, uids: &[Version]) {
+    fn mark_deleted(&mut self, run: &mut Run, slot: Slot, uids: &[Version]) {
         uids.iter().for_each(|uid| self.heard.deleted(*uid));
         let texts: Vec<String> = uids.iter().map(Version::to_string).collect();
         let texts: Vec<&str> = texts.iter().map(String::as_str).collect();
         run.stamps.extend(texts.iter().map(|uid| Object::deletion_stamp(uid)));
         run.deeds.echoes.extend(uids.iter().map(|uid| Cause::Removal(slot, *uid)));
-        self.state.bury(server::resource(slot), server::name(slot), &texts, self.now);
+        self.state.mark_deleted(server::resource(slot), server::name(slot), &texts, self.now);
         self.covering(slot).into_iter().for_each(|at| self.look(at, slot, false));
     }
 

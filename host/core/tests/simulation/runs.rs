@@ -5,7 +5,7 @@ use std::time::Duration;
 use trimtab_core::cache::{IndexSeed, Unreadable};
 use trimtab_core::schedule::{Effects, Ending, Outcome, Retry};
 use trimtab_core::state::{Job, Next, Reader};
-use trimtab_core::{Key, StreamId};
+use trimtab_core::{Key, ObjectId, Stamp, StreamId};
 
 use crate::ledger::{Deeds, Ledger, POLL, Read};
 use crate::requests::{Request, Verb};
@@ -25,7 +25,7 @@ pub struct Run {
     pub slot: Slot,
     pub request: Option<Request>,
     pub deeds: Deeds,
-    pub stamps: Vec<u64>,
+    pub stamps: Vec<Stamp>,
     pub stalled_until: u64,
     job: Job,
     /// From the last to the first.
@@ -99,7 +99,7 @@ impl World {
         };
         let waited = handler.ledgers[slot].echo_deferred && !handler.ledgers[slot].is_owed();
         handler.ledgers[slot].begin(key, primary, now);
-        let in_doubt = handler.doubts.about_object(server::resource(slot), server::name(slot), now);
+        let in_doubt = handler.unconfirmed.affect_object(server::resource(slot), server::name(slot), now);
         if !in_doubt {
             handler.freshness.check(&self.server, &Scope::around(slot, 1, Filter::All), &shown);
         }
@@ -193,8 +193,8 @@ impl World {
         let reader = Reader { handler: handler.id, key: Some(run.job.ticket.key()) };
         let query = (!is_get).then(|| scope.query());
         let in_doubt = match &query {
-            None => handler.doubts.about_object(resource, name, now),
-            Some(query) => handler.doubts.about_list(resource, query.namespace.as_deref(), now),
+            None => handler.unconfirmed.affect_object(resource, name, now),
+            Some(query) => handler.unconfirmed.affect_list(resource, query.namespace.as_deref(), now),
         };
         let (live, mut found, mut situation) = (asked_live || in_doubt, [0; SLOTS], None);
         // False if the API server must be asked.
@@ -271,7 +271,7 @@ impl World {
         note!(self, "key {} ends: {outcome:?}", run.key());
         let (resync, now) = (self.handlers[run.handler].resync, self.now);
         self.ledger(&run).end(outcome, run.polled, &run.deeds, resync, now);
-        let objects: Vec<u64> =
+        let objects: Vec<ObjectId> =
             run.deeds.changed.iter().map(|slot| server::name(*slot).id(server::resource(*slot))).collect();
         let stamps = run.stamps.into_iter().map(|stamp| (stamp, Default::default())).collect();
         let effects = Effects { stamps, changed: !objects.is_empty(), objects };

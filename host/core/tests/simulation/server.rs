@@ -5,7 +5,8 @@ use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 use std::time::Instant;
 
-use trimtab_core::cache::{Query, Target};
+use trimtab_core::Target;
+use trimtab_core::cache::Query;
 use trimtab_core::{Name, Object, Resource, Selector, Shape};
 
 /// A kind, a namespace and a name. Each namespace of each kind is a range of them.

@@ -3,7 +3,8 @@
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
-use trimtab_core::cache::{Listing, Target};
+use trimtab_core::Target;
+use trimtab_core::cache::Listing;
 use trimtab_core::{Error, HandlerId, Object, Shape, StreamId, reason};
 
 use crate::ledger::Cause;

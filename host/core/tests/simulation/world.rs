@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
-use trimtab_core::cache::{Doubts, Primaries, WATCH_CATCHES_UP};
+use trimtab_core::cache::{Primaries, UnconfirmedWrites, WATCH_CATCHES_UP};
 use trimtab_core::state::{Capacity, State};
 use trimtab_core::{ControllerId, HandlerId, StreamId};
 
@@ -42,7 +42,7 @@ pub struct Handler {
     pub resync: Duration,
     pub paused: bool,
     pub source: StreamId,
-    pub doubts: Doubts,
+    pub unconfirmed: UnconfirmedWrites,
     pub freshness: Freshness,
     pub ledgers: [Ledger; THINGS],
     selected: Scope,

@@ -1,6 +1,5 @@
 //! The host that a webhook's guest sees. Reads go to the API server, as a standby has no cache.
 
-use std::sync::Arc;
 use std::time::Instant;
 
 use futures::future::BoxFuture;
@@ -8,14 +7,14 @@ use tracing::Level;
 use trimtab_core::access::{Request, Verb};
 use trimtab_core::options::{self, Get, List};
 use trimtab_core::text::clip;
-use trimtab_core::{Error, Name, Object, Resource, Result, Selector, Shape, View, reason};
+use trimtab_core::{Error, Name, Result, Selector, reason};
 use trimtab_sandbox::{Call, Host, Kind, ObjectRef, Reply};
 
 use super::{Invocation, Served};
+use crate::client::{check_selector, namespace_of, shape_for_guest};
 use crate::guest_log::{self, Speaker};
 use crate::memory::InstanceMemory;
-use crate::run::{check_list_size, check_selector, error_reply, namespace_of};
-use trimtab_cluster::watch;
+use crate::run::error_reply;
 use trimtab_telemetry::traces::Span;
 
 pub(super) struct Calls {
@@ -47,6 +46,10 @@ impl Host for Calls {
 
     fn reserve_memory(&self, bytes: usize) -> BoxFuture<'_, bool> {
         Box::pin(self.memory.grow(bytes))
+    }
+
+    fn memory_flag(&self) -> &'static str {
+        super::MEMORY_FLAG
     }
 }
 
@@ -122,84 +125,35 @@ impl Calls {
         Reply::Done
     }
 
-    async fn throttle(&self) -> Result<()> {
-        let Invocation { engine, served, deadline, .. } = &self.invocation;
-        let totals = [&self.invocation.share().webhooks.api_rate, &engine.hooks.api_rate]
-            .map(|rate| (rate, "--max-total-api-rate"));
-        for (rate, setting) in
-            served.api_rate.iter().map(|rate| (rate, "limits.apiRate")).chain(totals).collect::<Vec<_>>()
-        {
-            let now = Instant::now();
-            let wait = rate.lock().reserve(deadline.saturating_duration_since(now) / 2, now);
-            let wait = wait
-                .ok_or_else(|| Error::limit(format!("its reads would wait too long. Read less, or raise {setting}")))?;
-            if !wait.is_zero() {
-                tokio::time::sleep(wait).await;
-            }
-        }
-        Ok(())
-    }
-
-    async fn resolve(&self, kind: &Kind) -> Result<Arc<Resource>> {
-        let Invocation { engine, served, .. } = &self.invocation;
-        if let Some(resource) = engine.discovery.cached(&kind.api_version, &kind.kind) {
-            return Ok(resource);
-        }
-        self.throttle().await?;
-        let (asker, api, kind) = (engine.clone(), served.api.clone(), kind.clone());
-        engine.on_io(async move { asker.discovery.resolve(&api, &kind.api_version, &kind.kind).await }).await?
-    }
-
-    async fn admit(&self, request: &Request) -> Result<()> {
-        self.invocation.served.gate.check(request)?;
-        self.throttle().await
-    }
-
-    async fn get(&self, target: &ObjectRef, Get { live, metadata_only, .. }: Get) -> Result<Option<String>> {
-        let resource = self.resolve(&target.kind).await?;
+    async fn get(&self, target: &ObjectRef, read: Get) -> Result<Option<String>> {
+        let client = self.invocation.client();
+        let resource = client.resolve(&target.kind.api_version, &target.kind.kind).await?;
         let namespace = namespace_of(&resource, target.namespace.as_deref(), &self.object)?;
         let name = Name::new(namespace.unwrap_or_default(), &target.name);
-        let request = Request { metadata_only, ..Request::object(Verb::Get, &resource, &name) };
-        self.admit(&request).await?;
-        let api = self.invocation.served.api.clone();
-        match self.invocation.engine.on_io(async move { api.send(&request).await }).await? {
-            Ok(reply) => {
-                let shape = Shape { metadata_only, managed_fields: live, applied: false };
-                Ok(Some(Object::parse(&reply.body, &resource, shape)?.json().into()))
-            }
-            Err(failure) if failure.is_not_found() => Ok(None),
-            Err(failure) => Err(failure.into()),
-        }
+        Ok(client.get(&resource, &name, shape_for_guest(read), || {}).await?.object.map(|object| object.json().into()))
     }
 
     async fn list(&self, kind: &Kind, options: List) -> Result<Vec<String>> {
-        let (Invocation { engine, served, .. }, read) = (&self.invocation, options.read());
         if options.children {
             return Err(Error::invalid("a webhook has no primary, and so no children. Select by labels"));
         }
-        let (resource, selector) = (self.resolve(kind).await?, Selector::parse(&options.labels, &options.fields)?);
+        let (client, read) = (self.invocation.client(), options.read());
+        let resource = client.resolve(&kind.api_version, &kind.kind).await?;
+        let selector = Selector::parse(&options.labels, &options.fields)?;
         check_selector(&selector, read)?;
         let namespaces = match options.namespace.as_deref() {
-            Some("*") => served.gate.scope().spans(&resource),
+            Some("*") => client.gate.scope().spans(&resource),
             named => vec![namespace_of(&resource, named, &self.object)?],
         };
-        let (mut found, mut memory) = (Vec::new(), self.invocation.sibling());
+        let most = self.invocation.served.plan.program.limits.memory;
+        let (mut found, mut memory) = (Vec::new(), self.invocation.account.reservation());
         for namespace in namespaces {
+            let request = Request::collection(Verb::List, &resource, namespace);
             let request =
-                Request::collection(Verb::List, &resource, namespace).with("labelSelector", options.labels.trim());
-            self.admit(&request).await?;
-            let (request, selector) = (Request { metadata_only: read.metadata_only, ..request }, selector.clone());
-            let listing = engine.on_io(async move {
-                let (api, most) = (memory.served.api.clone(), memory.served.plan.program.limits.memory);
-                let take = |page: Vec<Arc<Object>>| {
-                    memory.memory.grow_at_once(page.iter().map(|object| object.json().len()).sum())?;
-                    found.extend(page.into_iter().filter(|object| selector.matches(&View::new(object))));
-                    check_list_size(memory.memory.bytes(), most, &request.resource)
-                };
-                let shape = Shape { metadata_only: read.metadata_only, managed_fields: read.live, applied: false };
-                watch::list(&api, &request, shape, take).await.map(|_| (found, memory))
-            });
-            (found, memory) = listing.await??;
+                Request { metadata_only: read.metadata_only, ..request }.with("labelSelector", options.labels.trim());
+            let (objects, held) = self.invocation.client().list(request, selector.clone(), read, memory, most).await?;
+            found.extend(objects);
+            memory = held;
         }
         found.sort_by(|a, b| a.name().cmp(b.name()));
         Ok(found.iter().map(|object| object.json().into()).collect())

@@ -11,6 +11,7 @@ use trimtab_sandbox::{Answer, Judgement, Limits};
 
 use super::calls::Calls;
 use super::{SLOTS, SLOTS_OF_A_TENANT, Served};
+use crate::client::ScopedClient;
 use crate::{Account, Engine, Reservation, Share};
 
 const LARGE_WORK: usize = 1 << 20;
@@ -49,6 +50,14 @@ impl Invocation {
 
     pub(super) fn share(&self) -> &Share {
         if self.is_identified { &self.served.identified.share } else { &self.served.unidentified.share }
+    }
+
+    /// Its reads may wait for their turn for half of the time that is left.
+    pub(super) fn client(&self) -> ScopedClient<'_> {
+        let Served { api, gate, api_rate, .. } = &*self.served;
+        let rates = [api_rate.as_ref(), Some(&self.share().webhooks.api_rate), Some(&self.engine.hooks.api_rate)];
+        let patience = self.deadline.saturating_duration_since(Instant::now()) / 2;
+        ScopedClient { engine: &self.engine, api, gate, rates, patience, revoked: None }
     }
 
     /// Charges what the host holds for it to its tenant, until it is dropped.
@@ -128,10 +137,7 @@ impl Invocation {
                     format!("it did not answer in the {shown} that it had. Do less in it, or raise --webhook-timeout");
                 (Error::new(fault.reason, message), fault.trace)
             }
-            Err(fault) => {
-                let message = fault.message.replace("--max-total-memory", "--max-total-webhook-memory");
-                (Error::new(fault.reason, clip(&message, 2048)), fault.trace)
-            }
+            Err(fault) => (Error::new(fault.reason, clip(&fault.message, 2048)), fault.trace),
         };
         Err(Failure { error, trace, calls })
     }

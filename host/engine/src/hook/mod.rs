@@ -16,7 +16,7 @@ use trimtab_core::descriptor::{Descriptor, WebhookType};
 use trimtab_core::{Error, Rate, Tenant};
 use trimtab_sandbox::{Export, Module, Turns};
 
-use super::listing::Entry;
+use super::listing::ListedHandler;
 use super::memory::{Account, Memory};
 use super::problems::Problems;
 use super::{Engine, Plan, Settings, Share};
@@ -30,6 +30,7 @@ const SLOTS_OF_A_TENANT: usize = 16;
 const RESERVED_SLOTS: usize = 32;
 /// How long a request waits for memory before a greedier tenant's is ended for it.
 const MEMORY_PATIENCE: Duration = Duration::from_secs(1);
+const MEMORY_FLAG: &str = "--max-total-webhook-memory";
 
 pub(super) struct Hooks {
     threads: usize,
@@ -64,7 +65,7 @@ impl Hooks {
             threads,
             runtime: OnceLock::new(),
             slots: [SLOTS - RESERVED_SLOTS, RESERVED_SLOTS].map(Semaphore::new),
-            memory: Memory::new(settings.total_webhook_memory, MEMORY_PATIENCE, "--max-total-webhook-memory"),
+            memory: Memory::new(settings.total_webhook_memory, MEMORY_PATIENCE, MEMORY_FLAG),
             api_rate: Mutex::new(Rate::new(settings.total_api_rate, settings.total_api_rate)),
         }
     }
@@ -145,7 +146,7 @@ impl Engine {
 }
 
 impl Served {
-    pub(super) fn new(engine: &Engine, name: &str, tenant: &str, entry: &Entry, plan: Plan) -> Self {
+    pub(super) fn new(engine: &Engine, name: &str, tenant: &str, entry: &ListedHandler, plan: Plan) -> Self {
         let callers = |tenant: Tenant| Callers { share: engine.share(&tenant), tenant };
         let lines = engine.settings.log_rate;
         Self {

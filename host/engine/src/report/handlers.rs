@@ -4,7 +4,6 @@ use std::time::Instant;
 
 use serde_json::{Value, json};
 use trimtab_core::Error;
-use trimtab_core::history::End;
 
 use super::{Look, words};
 use crate::past::RECORDING_BYTES;
@@ -15,8 +14,8 @@ const MAX_OBJECTS: usize = 500;
 impl Look {
     /// With why it is so.
     pub(super) fn state(&self) -> (&'static str, Option<Error>) {
-        let standing = &self.entry.standing;
-        match (self.installation.as_ref().map(|installation| installation.health.lock().clone()), &standing.trouble) {
+        let state = &self.entry.state;
+        match (self.installation.as_ref().map(|installation| installation.health.lock().clone()), &state.trouble) {
             (Some(Health::Blocked(error)), _) => ("Blocked", Some(error)),
             (Some(Health::Starting), _) => ("Loading", None),
             (Some(Health::Ready), _) => match self.problems().into_iter().next() {
@@ -25,15 +24,15 @@ impl Look {
             },
             (None, Some(trouble)) if trouble.is("Suspended") => ("Suspended", Some(trouble.clone())),
             (None, Some(trouble)) => ("Stopped", Some(trouble.clone())),
-            (None, None) if standing.is_loading => ("Loading", None),
+            (None, None) if state.is_loading => ("Loading", None),
             (None, None) => ("Standby", None),
         }
     }
 
     fn problems(&self) -> Vec<Error> {
-        let (standing, handler) = (&self.entry.standing, self.installation.as_ref().map(|it| &it.handler));
+        let (state, handler) = (&self.entry.state, self.installation.as_ref().map(|it| &it.handler));
         let met = handler.map(|handler| handler.problems.lock().active()).unwrap_or_default();
-        standing.trouble.iter().chain(&standing.problems).cloned().chain(met).collect()
+        state.trouble.iter().chain(&state.problems).cloned().chain(met).collect()
     }
 }
 
@@ -42,7 +41,7 @@ impl Engine {
     pub fn report(&self, name: &str, in_full: bool) -> Option<Value> {
         let (look, now) = (self.look(name)?, Instant::now());
         let (state, cause) = look.state();
-        let program = look.entry.standing.program.as_ref();
+        let program = look.entry.state.program.as_ref();
         let queues: Vec<_> =
             look.controllers.iter().map(|it| (it, self.locked.lock().state.queue_stats(it.id, now))).collect();
         let totals = look.handler.as_ref().map(|handler| {
@@ -55,7 +54,7 @@ impl Engine {
             "version": program.map(|program| &program.descriptor.version),
             "state": state,
             "reason": cause.as_ref().map(|cause| &cause.reason),
-            "message": cause.as_ref().map(|cause| &cause.message),
+            "message": cause.as_ref().map(ToString::to_string),
             "queued": queues.iter().map(|(_, queue)| queue.depth).sum::<usize>(),
             "running": queues.iter().map(|(_, queue)| queue.running).sum::<usize>(),
             "runs": totals.unwrap_or_default().0,
@@ -75,7 +74,7 @@ impl Engine {
             })
         });
         let problems =
-            look.problems().into_iter().map(|error| json!({"reason": error.reason, "message": error.message}));
+            look.problems().into_iter().map(|error| json!({"reason": error.reason, "message": error.to_string()}));
         report["digest"] = json!(program.map(|program| &program.digest));
         report["controllers"] = controllers.collect();
         report["webhooks"] = json!(program.map_or(&[][..], |program| &program.descriptor.webhooks));
@@ -115,11 +114,11 @@ fn objects(look: &Look) -> (Value, Value) {
         handler.past.history.lock().last_runs().map(|(number, run, kept)| (number, run.clone(), kept)).collect()
     };
     let mut last = look.handler.as_deref().map(last_runs).unwrap_or_default();
-    last.sort_unstable_by_key(|(number, run, _)| std::cmp::Reverse((matches!(run.end, End::Failed { .. }), *number)));
+    last.sort_unstable_by_key(|(number, run, _)| std::cmp::Reverse((run.result.failure().is_some(), *number)));
     let rows = last.iter().take(MAX_OBJECTS).map(|(_, run, kept)| {
         json!({
             "object": words::object(&run.resource, &run.name), "controller": &*run.controller,
-            "runs": kept, "began": words::time(run.began), "end": words::end(&run.end),
+            "runs": kept, "began": words::time(run.began), "end": words::end(&run.result),
         })
     });
     (rows.collect(), last.len().into())

@@ -15,12 +15,12 @@ pub(super) use words::{cause_text, effect_name};
 
 use super::Engine;
 use super::handler::{Controller, Handler, Installation};
-use super::listing::Entry;
+use super::listing::ListedHandler;
 
 /// One handler, as it is at this moment.
 struct Look {
     name: String,
-    entry: Entry,
+    entry: ListedHandler,
     handler: Option<Arc<Handler>>,
     /// Absent unless it runs here.
     installation: Option<Arc<Installation>>,

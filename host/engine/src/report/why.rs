@@ -54,7 +54,7 @@ impl Look {
         Some(match self.state() {
             ("Suspended", _) => idle("Suspended", "the Handler is suspended. Set its spec.suspend to false".into()),
             ("Stopped" | "Blocked", Some(error)) => {
-                idle("Refused", format!("the handler cannot run ({}): {}", error.reason, error.message))
+                idle("Refused", format!("the handler cannot run ({}): {error}", error.reason))
             }
             ("Loading", _) => idle("Loading", "the handler's module is being loaded, or its watches started".into()),
             ("Standby", _) => idle("Standby", "this replica does not hold the handler's Lease".into()),
@@ -69,7 +69,7 @@ impl Engine {
         self.look(handler).is_some_and(|look| {
             let is_watched =
                 |id| self.locked.lock().state.watched_kinds(id).any(|kind| kind.answers_to(&question.kind));
-            look.entry.standing.program.is_none()
+            look.entry.state.program.is_none()
                 || !self.plans_for(&look, question).is_empty()
                 || look.handler.as_ref().is_some_and(|handler| is_watched(handler.id))
                 || look.runs().iter().any(|(_, run)| run.steps.iter().any(|step| question.is_in(step)))
@@ -79,9 +79,9 @@ impl Engine {
     /// One finding for each key that is the object, owns it, writes it or reads it.
     pub async fn why(&self, handler: &str, question: &Question) -> Vec<Value> {
         let Some(look) = self.look(handler) else { return Vec::new() };
-        if look.entry.standing.program.is_none() {
+        if look.entry.state.program.is_none() {
             // Its kinds are not known, so it is named only where it could be the one that is missed.
-            let scope = look.entry.standing.access.as_ref().map(|access| &access.scope);
+            let scope = look.entry.state.access.as_ref().map(|access| &access.scope);
             let is_near =
                 |asked: &str| *look.entry.tenant == *asked || scope.is_some_and(|scope| scope.contains(Some(asked)));
             let stoppage = look.stoppage().filter(|_| question.namespace.as_deref().is_none_or(is_near));
@@ -109,7 +109,7 @@ impl Engine {
             Some(resource) => resource.answers_to(&question.kind),
             None => names_kind(&question.kind, group_of(&plan.api_version), &plan.kind, &format!("{}s", plan.kind)),
         };
-        look.entry.standing.program.iter().flat_map(|program| &program.controllers).filter(is_asked).cloned().collect()
+        look.entry.state.program.iter().flat_map(|program| &program.controllers).filter(is_asked).cloned().collect()
     }
 
     fn primaries_named(
@@ -133,7 +133,7 @@ impl Engine {
         let ran = runs.iter().filter(|(_, run)| *run.controller == plan.name && run.name.name() == question.name);
         names.extend(ran.map(|(_, run)| run.name.clone()));
         if names.is_empty() {
-            match look.entry.standing.access.as_ref().map(|access| &access.scope) {
+            match look.entry.state.access.as_ref().map(|access| &access.scope) {
                 Some(Scope::Namespaces(all)) => {
                     names.extend(all.iter().map(|namespace| Name::new(namespace, &question.name)))
                 }
@@ -173,7 +173,7 @@ impl Engine {
 
     /// Why a primary does not run. A watch does not hold what its selector leaves out, so that is asked for.
     async fn idleness(&self, look: &Look, plan: &ControllerPlan, name: &Name, has_key: bool) -> Option<Value> {
-        if let Some(Scope::Namespaces(all)) = look.entry.standing.access.as_ref().map(|access| &access.scope)
+        if let Some(Scope::Namespaces(all)) = look.entry.state.access.as_ref().map(|access| &access.scope)
             && let Some(outside) = name.namespace().filter(|namespace| !all.contains(*namespace))
         {
             let works_in = all.iter().map(String::as_str).collect::<Vec<_>>().join(", ");

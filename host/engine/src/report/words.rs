@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use serde_json::{Value, json};
+use trimtab_core::RunResult;
 use trimtab_core::cache::Interest;
-use trimtab_core::history::{Cause, Change, Difference, Effect, End, Run, Step, Timer};
+use trimtab_core::history::{Cause, Change, Difference, Effect, Run, Step, Timer};
 use trimtab_core::schedule::Prospect;
 use trimtab_core::state::Outlook;
 use trimtab_core::units::show_duration;
@@ -149,14 +150,15 @@ fn step(step: &Step) -> Value {
     })
 }
 
-pub(super) fn end(end: &End) -> Value {
+pub(super) fn end(end: &RunResult) -> Value {
     match end {
-        End::Done { requeue: None } => json!({"outcome": "succeeded", "text": "succeeded"}),
-        End::Done { requeue: Some(delay) } => {
+        RunResult::Done { requeue: None } => json!({"outcome": "succeeded", "text": "succeeded"}),
+        RunResult::Done { requeue: Some(delay) } => {
             json!({"outcome": "succeeded", "text": format!("succeeded, and asked to run again in {}", roughly(*delay))})
         }
-        End::Pending => json!({"outcome": "pending", "text": "has more clean-up to do"}),
-        End::Failed { reason, message } => {
+        RunResult::Pending { .. } => json!({"outcome": "pending", "text": "has more clean-up to do"}),
+        RunResult::Failed(failure) => {
+            let (reason, message) = (&failure.reason, &failure.message);
             json!({"outcome": "failed", "reason": &**reason, "message": &**message, "text": format!("failed ({reason}): {message}")})
         }
     }
@@ -178,7 +180,7 @@ pub(super) fn run(number: u64, run: &Run) -> Value {
         "causes": causes.into_iter().map(cause).collect::<Vec<_>>(),
         "steps": run.steps.iter().map(step).collect::<Vec<_>>(),
         "stepsLeftOut": run.steps_left_out,
-        "end": end(&run.end),
+        "end": end(&run.result),
     })
 }
 

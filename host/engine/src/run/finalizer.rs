@@ -1,53 +1,21 @@
-//! Adds and removes a controller's finalizer.
-//!
-//! Invariant: neither write can revive an object, touch its namesake, or change another's finalizer.
+//! The host's own calls around a guest's: it adds the controller's finalizer, and removes it.
 
 use std::sync::Arc;
 
-use serde_json::Value;
-use trimtab_core::access::{PatchType, Request, Verb};
 use trimtab_core::cache::Finalizing;
+use trimtab_core::run_log::Answer;
 use trimtab_core::text::clip;
-use trimtab_core::write::finalizer;
+use trimtab_core::write::{Outcome, Write, finalizer};
 use trimtab_core::{Error, Object, Result, View};
-use trimtab_sandbox::Reply;
 
 use super::Run;
-use super::trail::Change;
-use trimtab_cluster::ApiError;
-
-const ATTEMPTS: usize = 8;
 
 impl Run {
     /// Returns false if the object turned out not to be one to reconcile any more.
-    pub(super) async fn add_finalizer(self: &Arc<Self>, finalizer: &str) -> Result<bool> {
-        let primaries = &self.controller.plan.primaries;
-        for _ in 0..ATTEMPTS {
-            let primary = self.primary();
-            if primary.terminating() || !primaries.include(&primary) {
-                return Ok(false);
-            }
-            let Some(patch) = finalizer::addition(&primary, finalizer, &primaries.owner) else { return Ok(true) };
-            let previous = finalizer::owner(&primary, finalizer);
-            let lacks_only_the_mark = previous.is_none() && primary.finalizers().iter().any(|held| held == finalizer);
-            match self.patch_primary(PatchType::Merge, patch, &primary).await {
-                Ok(()) => {
-                    // Two Handlers that both select the object would take it from each other for ever.
-                    if previous.is_some() {
-                        let (resource, name) = (self.controller.resource.clone(), self.name().clone());
-                        let (before, after) = (Some(primary.clone()), Some(self.primary()));
-                        self.note_change(Change { resource, name, before, after, repaired: true }, true);
-                    }
-                    return Ok(true);
-                }
-                // Admission may refuse every update of an object. With no mark, whoever selects it finalizes it.
-                Err(failure) if lacks_only_the_mark && matches!(failure.code, 400 | 403 | 422) => return Ok(true),
-                Err(failure) if !matches!(failure.code, 404 | 409) => return Err(failure.into()),
-                Err(_) if !self.reread_primary().await? => return Ok(false),
-                Err(_) => {}
-            }
-        }
-        Err(self.contended())
+    pub(super) async fn add_finalizer(self: &Arc<Self>, name: &str) -> Result<bool> {
+        let (primaries, primary) = (&self.controller.plan.primaries, self.primary());
+        let add = finalizer::Add::new(self.owner(&primary), name, &primaries.owner, |object| primaries.include(object));
+        Ok(!matches!(self.write_finalizer("add-finalizer", add, &primary).await?, Outcome::PrimaryGone))
     }
 
     /// False while another Handler is to finalize it. It is an error if none may ever do so.
@@ -56,9 +24,9 @@ impl Run {
         let why = match self.controller.plan.primaries.finalizing(&View::new(&primary)) {
             Finalizing::Ours => return Ok(true),
             Finalizing::Theirs(owner) if self.engine.knows_handler(&owner) => {
-                self.open_step("leave-finalizer");
-                self.journal(|step| step.detail = format!("to Handler {owner}").into());
-                self.close_step(Ok(&Reply::Done), None);
+                self.begin_call("leave-finalizer", false);
+                self.describe_call(|step| step.detail = format!("to Handler {owner}").into());
+                self.end_call(Answer::Done, None);
                 return Ok(false);
             }
             Finalizing::Theirs(owner) => {
@@ -79,39 +47,30 @@ impl Run {
         Err(Error::refusal("FinalizerStranded", message))
     }
 
-    pub(super) async fn remove_finalizer(self: &Arc<Self>, finalizer: &str) -> Result<()> {
-        for _ in 0..ATTEMPTS {
-            let primary = self.newest_primary();
-            let Some(patch) = finalizer::removal(&primary, finalizer) else { return Ok(()) };
-            let failure = match self.patch_primary(PatchType::Json, patch, &primary).await {
-                Ok(()) => return Ok(()),
-                Err(failure) if failure.error.refusal => return Err(self.stranded(failure.error)),
-                // A failed `test` is a bare 422.
-                Err(failure) if matches!(failure.code, 404 | 409 | 422) => failure,
-                Err(failure) => return Err(failure.into()),
-            };
-            if !self.reread_primary().await? {
-                return Ok(());
-            }
-            if self.primary().finalizers() == primary.finalizers() && failure.code != 409 {
-                return Err(failure.into());
-            }
-        }
-        Err(self.contended())
+    pub(super) async fn remove_finalizer(self: &Arc<Self>, name: &str) -> Result<()> {
+        let primary = self.newest_primary();
+        let removed =
+            self.write_finalizer("remove-finalizer", finalizer::Remove::new(self.owner(&primary), name), &primary);
+        removed.await.map(drop).map_err(|error| if error.refusal { self.stranded(error) } else { error })
     }
 
-    async fn patch_primary(
+    async fn write_finalizer(
         self: &Arc<Self>,
-        patch_type: PatchType,
-        patch: Value,
+        function: &'static str,
+        write: impl Write,
         primary: &Arc<Object>,
-    ) -> Result<(), ApiError> {
-        let request = Request::object(Verb::Patch(patch_type), &self.controller.resource, self.name());
-        let request = request.with("fieldManager", self.owner(primary).patch_manager()).body(patch);
-        self.open_step(if patch_type == PatchType::Merge { "add-finalizer" } else { "remove-finalizer" });
-        let sent = self.send(request, self.name(), Some(primary)).await.map(drop);
-        self.close_step(sent.as_ref().map(|()| &Reply::Done).map_err(|failure| &failure.error), None);
-        sent
+    ) -> Result<Outcome> {
+        self.begin_call(function, true);
+        let outcome = self
+            .perform(write, (&self.controller.resource, self.name()), Some(primary.clone()))
+            .await
+            .map_err(Error::from);
+        // Nearly every run finds the finalizer there, which is not worth showing.
+        if matches!(outcome, Ok(Outcome::Skipped(_) | Outcome::PrimaryGone)) {
+            self.describe_call(|step| step.function = "");
+        }
+        self.end_call(outcome.as_ref().map_or_else(Answer::Failed, |_| Answer::Done), None);
+        outcome
     }
 
     fn stranded(&self, refusal: Error) -> Error {
@@ -121,7 +80,7 @@ impl Run {
             self.name(),
             self.release_command()
         );
-        Error { message, ..refusal }
+        Error { message, remedy: None, ..refusal }
     }
 
     fn release_command(&self) -> String {

@@ -1,17 +1,15 @@
 //! One run: the host's side of a guest's calls, and what the run leaves behind.
 //!
-//! Invariant: every request for a guest leaves through `send`, which asks the gate about that very request.
+//! `calls` routes each call to `reads` or `writes`. `core` decides each write, and `send` performs its steps.
 
-mod apply;
 mod calls;
+mod dry_run;
 mod finalizer;
-mod journal;
+mod log;
 mod reads;
 mod remember;
 mod send;
-mod status;
 mod telemetry;
-mod trail;
 mod writes;
 
 use std::sync::Arc;
@@ -21,20 +19,20 @@ use std::time::Instant;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio_util::task::TaskTracker;
-use trimtab_core::schedule::Retry;
+use trimtab_core::history::Cost;
+use trimtab_core::run_log::{Answer, RunLog};
 use trimtab_core::write::{Owner, Records};
-use trimtab_core::{Error, Key, Name, Object};
-use trimtab_sandbox::{Entry, Verdict};
+use trimtab_core::{Failure, Key, Name, Object, Resource, Result, Retry, RunResult};
+use trimtab_recording::Recording;
+use trimtab_sandbox::{EntryPoint, Verdict};
+use trimtab_telemetry::traces::Span;
 
 pub(super) use calls::error_reply;
-pub(super) use reads::{check_list_size, check_selector, namespace_of};
-use trail::Trail;
 
+use super::Engine;
+use super::client::ScopedClient;
 use super::handler::{Controller, Handler, Installation};
 use super::memory::Account;
-use super::{Engine, Mode};
-use trimtab_recording::Recording;
-use trimtab_telemetry::traces::Span;
 
 const HTTP_AT_ONCE: usize = 4;
 
@@ -44,43 +42,19 @@ pub(super) struct Run {
     key: Key,
     /// The newest state of the primary that the run knows. Its UID never changes.
     primary: Mutex<Arc<Object>>,
-    trail: Mutex<Trail>,
+    log: Mutex<RunLog>,
+    /// The key's last writes, which it keeps from run to run.
+    records: Mutex<Records>,
     pub memory: Arc<Account>,
     /// Writes on their way, which outlive the guest.
     writes: TaskTracker,
     http_slots: Semaphore,
     pub is_long: AtomicBool,
-    /// Absent if there is neither history nor a trace to tell.
-    journal: Option<Mutex<journal::Journal>>,
+    /// Whether history or a trace will show its calls.
+    keeps_steps: bool,
+    cost: Mutex<Cost>,
     span: Option<Span>,
     recording: Mutex<Option<Box<Recording>>>,
-}
-
-pub(super) enum Conclusion {
-    Done,
-    /// `finalize` has more to do.
-    Pending,
-}
-
-pub(super) struct Failure {
-    pub reason: String,
-    pub message: String,
-    pub retry: Retry,
-    /// Present if the guest trapped.
-    pub trace: Option<String>,
-}
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        Self { reason: error.reason, message: error.message, retry: Retry::Backoff, trace: None }
-    }
-}
-
-impl Failure {
-    /// A limit that ended the run, in the host's own words.
-    pub fn as_refusal(&self) -> Option<Error> {
-        (self.trace.is_some() && self.reason != "Panic").then(|| Error::refusal(&self.reason, &self.message))
-    }
 }
 
 impl Run {
@@ -94,8 +68,11 @@ impl Run {
         let function = if primary.terminating() { "finalize" } else { "reconcile" };
         let span = Span::root(|| format!("{function} {}", controller.resource.kind));
         let installation = &controller.installation;
+        let keeps_steps = engine.settings.history_bytes > 0 || span.is_some();
         Arc::new(Self {
-            journal: (engine.settings.history_bytes > 0 || span.is_some()).then(Mutex::default),
+            log: Mutex::new(RunLog::new(key.name.id(&controller.resource), keeps_steps)),
+            keeps_steps,
+            cost: Mutex::default(),
             span,
             recording: Mutex::default(),
             memory: engine.memory.open(&installation.handler.tenant, installation.plan.program.limits.memory),
@@ -103,7 +80,7 @@ impl Run {
             controller,
             key,
             primary: Mutex::new(primary),
-            trail: Mutex::new(Trail { records, ..Trail::default() }),
+            records: Mutex::new(records),
             writes: TaskTracker::new(),
             http_slots: Semaphore::new(HTTP_AT_ONCE),
             is_long: AtomicBool::new(false),
@@ -118,55 +95,92 @@ impl Run {
         &self.installation().handler
     }
 
-    pub async fn execute(self: &Arc<Self>) -> Result<Conclusion, Failure> {
-        let in_doubt =
-            self.handler().doubts.lock().about_object(&self.controller.resource, self.name(), Instant::now());
-        if in_doubt
-            && !(self.noting(self.reread_primary().await)? && self.controller.plan.primaries.include(&self.primary()))
-        {
-            return Ok(Conclusion::Done);
+    pub async fn execute(self: &Arc<Self>) -> RunResult {
+        self.try_execute().await.unwrap_or_else(RunResult::from)
+    }
+
+    async fn try_execute(self: &Arc<Self>) -> Result<RunResult> {
+        // In both cases the change that got in the way has woken the key.
+        const NOTHING_TO_DO: RunResult = RunResult::Done { requeue: None };
+        if !self.noting(self.confirm_primary().await)? {
+            return Ok(NOTHING_TO_DO);
         }
         let finalizer = self.controller.plan.primaries.finalizer.as_deref();
-        let entry = if self.primary().terminating() { Entry::Finalize } else { Entry::Reconcile };
-        if let Some(finalizer) = finalizer.filter(|_| entry == Entry::Reconcile)
+        let entry = if self.primary().terminating() { EntryPoint::Finalize } else { EntryPoint::Reconcile };
+        if let Some(finalizer) = finalizer.filter(|_| entry == EntryPoint::Reconcile)
             && !self.noting(self.add_finalizer(finalizer).await)?
         {
-            // The change that got in the way has woken the key.
-            return Ok(Conclusion::Done);
+            return Ok(NOTHING_TO_DO);
         }
-        if entry == Entry::Finalize && !self.noting(self.is_ours_to_finalize())? {
-            return Ok(Conclusion::Pending);
+        if entry == EntryPoint::Finalize && !self.noting(self.is_ours_to_finalize())? {
+            return Ok(RunResult::Pending { requeue: None });
         }
-        match self.memory.unless_evicted(self.enter(entry)).await? {
+        let ended = self.memory.unless_evicted(self.enter(entry)).await?;
+        let requeue = self.log.lock().requeue();
+        Ok(match ended {
             Ok(Verdict::Done) => {
-                if let Some(finalizer) = finalizer.filter(|_| entry == Entry::Finalize) {
+                if let Some(finalizer) = finalizer.filter(|_| entry == EntryPoint::Finalize) {
                     self.noting(self.remove_finalizer(finalizer).await)?;
                 }
-                Ok(Conclusion::Done)
+                RunResult::Done { requeue }
             }
-            Ok(Verdict::Pending) => Ok(Conclusion::Pending),
+            Ok(Verdict::Pending) => RunResult::Pending { requeue },
             Ok(Verdict::Failed(failure)) => {
                 let retry = match failure.retry {
                     trimtab_sandbox::Retry::Backoff => Retry::Backoff,
                     trimtab_sandbox::Retry::After(delay) => Retry::After(delay),
                     trimtab_sandbox::Retry::OnChange => Retry::OnChange,
                 };
-                Err(Failure { reason: failure.reason, message: failure.message, retry, trace: None })
+                Failure { reason: failure.reason, message: failure.message, retry, trace: None }.into()
             }
-            Err(fault) => Err(Failure {
-                reason: fault.reason.into(),
-                message: fault.message,
-                retry: Retry::Backoff,
-                trace: Some(fault.trace),
-            }),
-        }
+            Err(fault) => {
+                let (reason, trace) = (fault.reason.into(), Some(fault.trace));
+                Failure { reason, message: fault.message, retry: Retry::Backoff, trace }.into()
+            }
+        })
     }
 
-    /// Waits for the writes that are still on their way, and hands over what the run did.
-    pub async fn settle(&self) -> Trail {
+    /// After a write with an unknown outcome the cache may be behind. Returns whether the object is still a primary.
+    async fn confirm_primary(&self) -> Result<bool> {
+        let (resource, name) = (&self.controller.resource, self.name());
+        if !self.handler().unconfirmed.lock().affect_object(resource, name, Instant::now()) {
+            return Ok(true);
+        }
+        let live = Box::pin(self.fetch(resource, name, false)).await?.object;
+        let primary = self.primary();
+        Ok(live.is_some_and(|live| live.uid() == primary.uid()) && self.controller.plan.primaries.include(&primary))
+    }
+
+    /// Waits for the writes that are still on their way, and hands over the run's log and the key's records.
+    pub async fn settle(&self) -> (RunLog, Records) {
         self.writes.close();
         self.writes.wait().await;
-        std::mem::take(&mut *self.trail.lock())
+        let mut log =
+            std::mem::replace(&mut *self.log.lock(), RunLog::new(self.name().id(&self.controller.resource), false));
+        log.end_call(Answer::CutOff, |_| {});
+        (log, std::mem::take(&mut *self.records.lock()))
+    }
+
+    fn client(&self) -> ScopedClient<'_> {
+        self.installation().client(&self.engine)
+    }
+
+    /// The cache may have moved on since the run began, and a write from the older state would only conflict.
+    fn newest_primary(&self) -> Arc<Object> {
+        let cached = self.engine.locked.lock().state.primary(&self.key, Instant::now());
+        if let Some(cached) = cached.filter(|cached| cached.version() > self.primary().version()) {
+            self.follow_primary(&self.controller.resource, &cached);
+        }
+        self.primary()
+    }
+
+    /// Takes in `object`, if it is a newer state of the primary.
+    fn follow_primary(&self, resource: &Resource, object: &Arc<Object>) {
+        let mut primary = self.primary.lock();
+        let same = resource.api_version == self.controller.resource.api_version && object.uid() == primary.uid();
+        if same && self.is_primary(resource, object.name()) && object.version() >= primary.version() {
+            *primary = object.clone();
+        }
     }
 
     fn installation(&self) -> &Arc<Installation> {
@@ -177,7 +191,7 @@ impl Run {
         self.primary.lock().clone()
     }
 
-    fn is_primary(&self, resource: &trimtab_core::Resource, name: &Name) -> bool {
+    fn is_primary(&self, resource: &Resource, name: &Name) -> bool {
         name == self.name() && resource.same_objects(&self.controller.resource)
     }
 
@@ -189,9 +203,5 @@ impl Run {
             primary,
             blocks_deletion: self.controller.blocks_deletion,
         }
-    }
-
-    fn is_dry_run(&self) -> bool {
-        matches!(self.engine.settings.mode, Mode::DryRun(_))
     }
 }

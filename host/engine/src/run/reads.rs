@@ -3,19 +3,18 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use trimtab_core::Target;
 use trimtab_core::access::{Request, Verb};
-use trimtab_core::cache::{Candidates, IndexSeed, Query, Target, Unreadable};
+use trimtab_core::cache::{Candidates, IndexSeed, Query, Unreadable};
 use trimtab_core::options::{Get, List};
-use trimtab_core::resource::check_kind;
 use trimtab_core::state::{Reader, State};
 use trimtab_core::text::clip;
-use trimtab_core::units::show_bytes;
 use trimtab_core::write::OWNER_LABEL;
-use trimtab_core::{Error, Name, Object, Path, Resource, Result, Selector, Shape, StreamId, reason};
+use trimtab_core::{Error, Name, Object, Path, Resource, Result, Selector, StreamId, reason};
 use trimtab_sandbox::{Kind, ObjectRef};
 
 use super::Run;
-use trimtab_cluster::watch;
+use crate::client::{check_list_size, check_selector, namespace_of, shape_for_guest};
 
 const BYTES_IN_A_TURN: usize = 2 << 20;
 
@@ -31,13 +30,11 @@ impl Run {
         if let Some(resource) = self.engine.discovery.cached(api_version, kind) {
             return Ok(resource);
         }
-        check_kind(api_version, kind)?;
-        self.journal(|step| step.detail = kind.into());
-        self.installation().throttle(&self.engine).await?;
-        let (engine, api) = (self.engine.clone(), self.installation().api.clone());
-        let (api_version, kind) = (api_version.to_owned(), kind.to_owned());
-        let found = self.engine.on_io(async move { engine.discovery.resolve(&api, &api_version, &kind).await }).await?;
-        found.inspect_err(|_| self.trail.lock().polled = true)
+        self.describe_call(|step| step.detail = clip(kind, 200).into());
+        let found = Box::pin(self.client().resolve(api_version, kind)).await;
+        // No watch tells when the kind comes to be served.
+        self.log.lock().current.needs_polling |= found.as_ref().is_err_and(|error| !error.is(reason::INVALID));
+        found
     }
 
     /// The namespace that a call means: the one that it names, else the primary's.
@@ -56,11 +53,10 @@ impl Run {
     pub(super) async fn get(&self, target: &ObjectRef, options: Get) -> Result<Option<String>> {
         let (resource, name) = self.locate(target).await?;
         let found = self.read_object(&resource, &name, options).await;
-        self.note_named(&resource, &name, matches!(found, Ok(None)))?;
+        self.note_named(&resource, &name)?;
         match found? {
             Some((_, Some(reply))) if options.live => {
-                let shape = Shape { metadata_only: options.metadata_only, managed_fields: true, applied: false };
-                Ok(Some(Object::parse(&reply, &resource, shape)?.json().into()))
+                Ok(Some(Object::parse(&reply, &resource, shape_for_guest(options))?.json().into()))
             }
             found => Ok(found.map(|(object, _)| object.json().into())),
         }
@@ -85,8 +81,9 @@ impl Run {
         let (mut selector, mut labels) =
             (Selector::parse(&options.labels, &options.fields)?, options.labels.trim().to_owned());
         check_selector(&selector, read)?;
-        self.journal(|step| {
-            (step.detail, step.is_child) = (clip(&format!("{selector:#}"), 200).into(), options.children)
+        self.describe_call(|step| {
+            step.detail = clip(&format!("{selector:#}"), 200).into();
+            step.is_child = options.children;
         });
         let owner = options.children.then(|| self.owner(&primary));
         if let Some(label) = owner.as_ref().map(|owner| owner.label()) {
@@ -104,7 +101,7 @@ impl Run {
                 Request { metadata_only: read.metadata_only, ..Request::collection(Verb::List, resource, namespace) };
             gate.check(&request)?;
             let query = Query { namespace: namespace.map(Into::into), selector: selector.clone() };
-            let live = read.live || self.handler().doubts.lock().about_list(resource, namespace, Instant::now());
+            let live = read.live || self.handler().unconfirmed.lock().affect_list(resource, namespace, Instant::now());
             let from_cache = |state: &mut State, reader: Reader<'_>, stream, now| match live {
                 true => Ok(state.follow(reader, stream, &query, now)?.map(|()| None)),
                 false => Ok(state.list(reader, stream, &query, now)?.map(|candidates| Some((stream, candidates)))),
@@ -150,7 +147,7 @@ impl Run {
         options: Get,
     ) -> Result<Option<(Arc<Object>, Option<String>)>> {
         self.installation().gate.check(&Request::object(Verb::Get, resource, name))?;
-        let live = options.live || self.handler().doubts.lock().about_object(resource, name, Instant::now());
+        let live = options.live || self.handler().unconfirmed.lock().affect_object(resource, name, Instant::now());
         let by_metadata = !options.metadata_only && self.reads_by_metadata(resource, name);
         // The outer `None` is an object whose body has yet to be fetched.
         let from_cache = |state: &mut State, reader: Reader<'_>, stream, now| {
@@ -168,7 +165,7 @@ impl Run {
         let found = Box::pin(self.fetch(resource, name, options.metadata_only)).await?;
         // Only now, so that one missing rule makes one message.
         why.inspect(|why| self.note(why));
-        Ok(found.map(|(object, reply)| (object, Some(reply))))
+        Ok(found.object.map(|object| (object, Some(found.body))))
     }
 
     /// Reads and subscribes in one step, or arranges to poll.
@@ -194,7 +191,7 @@ impl Run {
                 Err(error) => why = Some(error),
             }
         }
-        self.trail.lock().polled |= options.subscribe;
+        self.log.lock().current.needs_polling |= options.subscribe;
         match why {
             Some(outage) if !outage.refusal && !options.live => Err(outage),
             why => Ok(Source::Live(why)),
@@ -220,56 +217,7 @@ impl Run {
     }
 
     async fn list_live(&self, request: Request, query: Query, read: Get) -> Result<Vec<Arc<Object>>> {
-        self.admit(&request).await?;
-        let (api, memory) = (self.installation().api.clone(), self.installation().plan.program.limits.memory);
-        let mut reservation = self.memory.reservation();
-        let listing = self.engine.on_io(async move {
-            let (mut found, mut bytes) = (Vec::new(), 0);
-            let take = |page: Vec<Arc<Object>>| {
-                // What is read counts, and not only what is kept, so that one call cannot page through a whole cluster.
-                let size = page.iter().map(|object| object.json().len()).sum();
-                reservation.grow_at_once(size)?;
-                bytes += size;
-                found.extend(page.into_iter().filter(|object| query.matches(object)));
-                check_list_size(bytes, memory, &request.resource)
-            };
-            let shape = Shape { metadata_only: read.metadata_only, managed_fields: read.live, applied: false };
-            watch::list(&api, &request, shape, take).await?;
-            found.sort_by(|a, b| a.name().cmp(b.name()));
-            Ok(found)
-        });
-        Box::pin(listing).await?
+        let most = self.installation().plan.program.limits.memory;
+        Ok(self.client().list(request, query.selector, read, self.memory.reservation(), most).await?.0)
     }
-}
-
-pub fn namespace_of<'a>(resource: &Resource, named: Option<&'a str>, primary: &'a Name) -> Result<Option<&'a str>> {
-    match named.filter(|named| !named.is_empty()).or(primary.namespace()) {
-        _ if !resource.namespaced => Ok(None),
-        // A name is split at its first NUL.
-        Some(namespace) if namespace.contains('\0') => Err(Error::invalid("a namespace cannot hold a NUL")),
-        Some(namespace) => Ok(Some(namespace)),
-        None => {
-            Err(Error::invalid(format!("{} is namespaced and the primary is not: name a namespace", resource.kind)))
-        }
-    }
-}
-
-pub fn check_selector(selector: &Selector, read: Get) -> Result<()> {
-    if read.metadata_only
-        && selector.paths().any(|path| matches!(path, Path::Field(field) if !field.starts_with("metadata.")))
-    {
-        return Err(Error::invalid("with metadataOnly, fields can select only on metadata"));
-    }
-    Ok(())
-}
-
-pub fn check_list_size(bytes: usize, memory: usize, resource: &Resource) -> Result<()> {
-    if bytes <= memory {
-        return Ok(());
-    }
-    Err(Error::limit(format!(
-        "a list of {} is larger than the run's {} of memory. Narrow it with labels or metadataOnly, or raise limits.memory",
-        resource.qualified(),
-        show_bytes(memory)
-    )))
 }

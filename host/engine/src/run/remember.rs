@@ -4,19 +4,20 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
-use trimtab_core::Error;
-use trimtab_core::history::{self, Cause, Cost, End};
-use trimtab_core::text::clip;
-use trimtab_sandbox::{Entry, Fault, Verdict};
+use trimtab_core::history::{self, Cause, Cost};
+use trimtab_core::run_log::RunLog;
+use trimtab_core::{Error, RunResult};
+use trimtab_sandbox::{EntryPoint, Fault, Verdict};
 
+use super::Run;
 use super::calls::Calls;
-use super::{Conclusion, Failure, Run, journal};
+use super::log::trace_object;
 use crate::report::cause_text;
 use trimtab_recording::{Recorder, Runs, Subject};
 
 impl Run {
     /// Runs the guest, behind a recorder if the Handler asks for one.
-    pub(super) async fn enter(self: &Arc<Self>, entry: Entry) -> Result<Verdict, Fault> {
+    pub(super) async fn enter(self: &Arc<Self>, entry: EntryPoint) -> Result<Verdict, Fault> {
         let (plan, primary, turns) = (&self.installation().plan, self.primary(), &self.handler().share.turns);
         let (program, calls) = (&plan.program, Calls::new(self));
         let arguments = (&*self.controller.name, primary.json(), program.config.as_str());
@@ -47,8 +48,8 @@ impl Run {
         &self,
         causes: Vec<Cause>,
         (waited, time): (Duration, Duration),
-        conclusion: &Result<Conclusion, Failure>,
-        requeue: Option<Duration>,
+        result: &RunResult,
+        log: &mut RunLog,
     ) {
         if let Some(span) = &self.span {
             span.set("trimtab.handler", &self.handler().name);
@@ -57,20 +58,11 @@ impl Run {
                 "trimtab.cause",
                 causes.first().filter(|_| self.engine.settings.history_bytes > 0).map(cause_text).unwrap_or_default(),
             );
-            journal::describe(span, &self.controller.resource, self.name());
-            conclusion.as_ref().err().inspect(|failure| span.fail(&failure.reason));
+            trace_object(span, &self.controller.resource, self.name());
+            result.failure().inspect(|failure| span.fail(&failure.reason));
             span.end();
         }
-        let journal =
-            self.journal.as_ref().map(|journal| std::mem::take(&mut *journal.lock()).close()).unwrap_or_default();
-        let end = match conclusion {
-            Ok(Conclusion::Done) => End::Done { requeue },
-            Ok(Conclusion::Pending) => End::Pending,
-            Err(Failure { reason, message, .. }) => End::Failed {
-                reason: clip(reason, 128).into(),
-                message: clip(message.trim().lines().next().unwrap_or_default(), 1024).into(),
-            },
-        };
+        let (steps, steps_left_out) = log.take_steps();
         let run = history::Run {
             controller: self.controller.name.clone(),
             resource: self.controller.resource.clone(),
@@ -78,11 +70,11 @@ impl Run {
             is_finalize: self.primary().terminating(),
             began: SystemTime::now() - time,
             waited,
-            cost: Cost { time, ..journal.cost },
+            cost: Cost { time, ..*self.cost.lock() },
             causes,
-            steps: journal.steps,
-            steps_left_out: journal.left_out,
-            end,
+            steps,
+            steps_left_out,
+            result: result.abridged(),
         };
         self.handler().past.keep(run, self.recording.lock().take());
     }

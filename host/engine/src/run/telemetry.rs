@@ -7,12 +7,11 @@ use trimtab_core::series::Series;
 use trimtab_core::{Error, Result};
 
 use super::Run;
-use crate::Mode;
 use crate::guest_log::{self, Speaker};
 use trimtab_cluster::events::Event;
 
 impl Run {
-    pub fn log(&self, level: Level, message: &str) {
+    pub(super) fn log_line(&self, level: Level, message: &str) {
         self.speaker().log(level, message, None, None);
     }
 
@@ -57,8 +56,8 @@ impl Run {
     }
 
     pub(super) fn guest_event(&self, warning: bool, reason: &str, message: &str) -> Result<()> {
-        if !matches!(self.engine.settings.mode, Mode::Live) {
-            self.log(if warning { Level::WARN } else { Level::INFO }, &format!("Event {reason}: {message}"));
+        if !self.engine.settings.policy.allows_side_effects() {
+            self.log_line(if warning { Level::WARN } else { Level::INFO }, &format!("Event {reason}: {message}"));
         }
         if self.event(warning, reason, message) {
             return Ok(());
@@ -71,7 +70,7 @@ impl Run {
     /// Records an Event on the primary, in the background. Returns false if the handler has sent too many.
     pub fn event(&self, warning: bool, reason: &str, message: &str) -> bool {
         let installation = self.installation().clone();
-        if !matches!(self.engine.settings.mode, Mode::Live) || installation.check_current().is_err() {
+        if !self.engine.settings.policy.allows_side_effects() || installation.check_current().is_err() {
             return true;
         }
         let (reporter, primary) = (&installation.plan.program.descriptor.name, self.primary());

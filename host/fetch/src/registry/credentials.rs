@@ -6,7 +6,7 @@ use base64::Engine;
 use docker_credential::{CredentialRetrievalError, DockerCredential, get_credential_from_reader};
 use serde_json::{Map, Value, json};
 use trimtab_core::access::{Request, Verb};
-use trimtab_core::text::without_bom;
+use trimtab_core::text;
 use trimtab_core::{Error, Name, Result};
 
 use super::{Image, Prefix};
@@ -42,14 +42,14 @@ impl Credentials {
             format!("Make it with `kubectl create secret docker-registry --docker-server {}`", image.registry());
         let secret: Value = match api.send(&request).await {
             Ok(reply) => serde_json::from_str(&reply.body).unwrap_or_default(),
-            Err(failure) if failure.code == 404 => {
+            Err(failure) if failure.is_absent() => {
                 return Err(unusable(format!("does not exist in namespace {namespace}. {remedy}")));
             }
             Err(failure) => return Err(failure.into()),
         };
         let document = |key: &str| -> Option<Value> {
             let bytes = base64::engine::general_purpose::STANDARD.decode(secret["data"][key].as_str()?).ok()?;
-            serde_json::from_slice(without_bom(&bytes)).ok()
+            serde_json::from_str(&text::decode(&bytes)).ok()
         };
         let auths =
             document(".dockerconfigjson").map(|config| config["auths"].clone()).or_else(|| document(".dockercfg"));
@@ -109,7 +109,7 @@ fn from_docker(server: &str) -> Result<Option<DockerCredential>> {
         config => config.map_err(|error| unusable(&error))?,
     };
     // A public repository needs no helper, so a broken one is only told.
-    match get_credential_from_reader(without_bom(&config), server) {
+    match get_credential_from_reader(text::decode(&config).as_bytes(), server) {
         Ok(credential) => return Ok(Some(credential)),
         Err(CredentialRetrievalError::NoCredentialConfigured) => {}
         Err(CredentialRetrievalError::HelperFailure { stdout, .. }) if stdout.contains("not found") => {}

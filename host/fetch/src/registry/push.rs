@@ -50,7 +50,7 @@ impl Session<'_> {
         }
         let uploads = self.url("blobs/uploads/");
         let started = self.demand(Call { method: Method::POST, ..Call::get(uploads.clone(), BINARY) }).await?;
-        let url = with_query(&location(&uploads, &started)?, &format!("digest={digest}"));
+        let url = with_query(&location(&uploads, &started)?, &[("digest", &digest)])?;
         self.demand(Call { method: Method::PUT, url, media_type: BINARY, body }).await?;
         Ok(())
     }

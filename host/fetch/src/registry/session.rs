@@ -9,12 +9,15 @@ use base64::Engine;
 use bytes::Bytes;
 use docker_credential::DockerCredential;
 use http::header::{ACCEPT, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, LOCATION, RETRY_AFTER, WWW_AUTHENTICATE};
-use http::{Method, Request, Uri};
+use http::{Method, Request};
 use serde_json::Value;
 use trimtab_core::text::{clip, one_line};
 use trimtab_core::{Error, Result};
 
-use super::transport::{Reply, endpoint_of};
+use trimtab_net::client::HttpClient;
+use url::Url;
+
+use super::transport::Reply;
 use super::{Caller, Credentials, Image, Registries};
 use crate::reason::{MODULE_NOT_FOUND, REGISTRY_RATE_LIMITED, REGISTRY_UNAUTHORIZED, REGISTRY_UNAVAILABLE};
 
@@ -25,6 +28,7 @@ const MAX_ERROR_BYTES: usize = 16 << 10;
 pub struct Session<'a> {
     pub(super) registries: &'a Registries,
     pub(super) image: Image,
+    client: HttpClient,
     credentials: Credentials,
     /// What a token must allow.
     pub(super) actions: &'static str,
@@ -53,7 +57,15 @@ pub(super) fn garbled(what: &str) -> Error {
 
 impl<'a> Session<'a> {
     pub(super) fn new(registries: &'a Registries, image: Image, credentials: Credentials) -> Self {
-        Self { registries, image, credentials, actions: "pull", authorization: None, retry_after: None }
+        Self {
+            registries,
+            client: registries.client(),
+            image,
+            credentials,
+            actions: "pull",
+            authorization: None,
+            retry_after: None,
+        }
     }
 
     pub(super) fn url(&self, path: &str) -> String {
@@ -63,7 +75,7 @@ impl<'a> Session<'a> {
     }
 
     fn is_registry(&self, url: &str) -> bool {
-        let origin = |url: &str| url.parse().ok().map(|uri: Uri| (uri.scheme().cloned(), endpoint_of(&uri)));
+        let origin = |url: &str| Url::parse(url).ok().map(|url| url.origin());
         origin(url) == origin(&self.url(""))
     }
 
@@ -104,7 +116,7 @@ impl<'a> Session<'a> {
             request = request.header(AUTHORIZATION, authorization);
         }
         let request = request.body(call.body.clone()).map_err(|_| garbled("a URL or a token that is not valid"))?;
-        self.registries.exchange(request).await
+        self.registries.exchange(&self.client, request).await
     }
 
     /// The `Authorization` that answers a challenge, if we have one.
@@ -122,15 +134,14 @@ impl<'a> Session<'a> {
         let scope = format!("repository:{}:{}", self.image.repository(), self.actions);
         let mut pairs = vec![("scope", scope.as_str())];
         pairs.extend(parameters.get("service").map(|service| ("service", service.as_str())));
-        let encode =
-            |pairs: &[(&str, &str)]| form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
         let call = match &credential {
             Some(DockerCredential::IdentityToken(token)) => {
                 pairs.extend([("grant_type", "refresh_token"), ("client_id", "trimtab"), ("refresh_token", token)]);
                 let media_type = "application/x-www-form-urlencoded";
-                Call { method: Method::POST, url: realm, media_type, body: encode(&pairs).into() }
+                let body = form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish().into();
+                Call { method: Method::POST, url: realm, media_type, body }
             }
-            _ => Call::get(with_query(&realm, &encode(&pairs)), "application/json"),
+            _ => Call::get(with_query(&realm, &pairs)?, "application/json"),
         };
         let reply = self.once(&call, basic.as_deref()).await?;
         let grant = self.success(reply).await?.read("a token", MAX_TOKEN_BYTES).await?;
@@ -162,34 +173,26 @@ impl<'a> Session<'a> {
     }
 }
 
-pub(super) fn with_query(url: &str, query: &str) -> String {
-    format!("{url}{}{query}", if url.contains('?') { '&' } else { '?' })
+pub(super) fn with_query(url: &str, pairs: &[(&str, &str)]) -> Result<String> {
+    let mut url = Url::parse(url).map_err(|_| garbled("a URL that is not valid"))?;
+    url.query_pairs_mut().extend_pairs(pairs);
+    Ok(url.into())
 }
 
 /// Where the reply to `url` points.
 pub(super) fn location(url: &str, reply: &Reply) -> Result<String> {
     let target = reply.header(LOCATION).ok_or_else(|| garbled("no Location"))?;
-    let (scheme, rest) = url.split_once("://").unwrap_or_default();
-    let place = rest.split('?').next().unwrap_or_default();
-    Ok(match target.as_bytes() {
-        [b'/', b'/', ..] => format!("{scheme}:{target}"),
-        [b'/', ..] => format!("{scheme}://{}{target}", place.split('/').next().unwrap_or_default()),
-        _ if target.split(['/', '?']).next().is_some_and(|first| first.ends_with(':')) => target.into(),
-        _ => format!("{scheme}://{}/{target}", place.rsplit_once('/').map_or(place, |(folder, _)| folder)),
-    })
+    Url::parse(url)
+        .and_then(|url| url.join(target))
+        .map(Into::into)
+        .map_err(|_| garbled("a Location that is not valid"))
 }
 
-/// The parameters of a `Bearer` challenge. A quoted value may hold commas.
-fn bearer_parameters(challenge: &str) -> Option<HashMap<String, String>> {
-    let (_, mut rest) = challenge.trim().split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))?;
-    let mut parameters = HashMap::new();
-    while let Some((name, tail)) = rest.split_once('=') {
-        let (tail, end) = tail.strip_prefix('"').map_or((tail, ','), |quoted| (quoted, '"'));
-        let (value, tail) = tail.split_once(end).unwrap_or((tail, ""));
-        parameters.insert(name.trim_matches([' ', ',']).to_ascii_lowercase(), value.to_owned());
-        rest = tail;
-    }
-    Some(parameters)
+/// The parameters of a `Bearer` challenge, by their names in lower case.
+fn bearer_parameters(header: &str) -> Option<HashMap<String, String>> {
+    let bearer =
+        http_auth::ChallengeParser::new(header).flatten().find(|it| it.scheme.eq_ignore_ascii_case("bearer"))?;
+    Some(bearer.params.iter().map(|(name, value)| (name.to_ascii_lowercase(), value.to_unescaped())).collect())
 }
 
 /// Seconds, or a date.

@@ -14,7 +14,7 @@ use rustls::server::{ClientHello, ResolvesServerCert, WebPkiClientVerifier};
 use rustls::sign::CertifiedKey;
 use rustls::{RootCertStore, ServerConfig};
 use tokio_rustls::TlsAcceptor;
-use trimtab_core::text::without_bom;
+use trimtab_core::text::decode;
 
 const RELOAD_INTERVAL: Duration = Duration::from_secs(2);
 
@@ -65,7 +65,7 @@ impl Certificate {
     pub fn set(&self, chain: &[u8], key: &[u8]) -> Result<()> {
         let chain: Vec<_> = crate::tls::certificates(chain).collect();
         ensure!(!chain.is_empty(), "tls.crt holds no PEM certificate");
-        let key = PrivateKeyDer::from_pem_slice(without_bom(key)).context("tls.key holds no PEM private key")?;
+        let key = PrivateKeyDer::from_pem_slice(decode(key).as_bytes()).context("tls.key holds no PEM private key")?;
         let shared = hmac::Key::new(hmac::HMAC_SHA256, &[b"trimtab replicas\0", key.secret_der()].concat());
         let pair = CertifiedKey::from_der(chain, key, &default_provider());
         *self.0.write() = Some((Arc::new(pair.context("tls.key is not the key of tls.crt")?), shared));

@@ -174,8 +174,9 @@ fn has_group_marker(folder: &Path) -> bool {
     let files = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
     let mut sources = files.filter(|file| file.extension().is_some_and(|extension| extension == "go"));
     sources.any(|file| {
-        let source = fs::read_to_string(file).unwrap_or_default();
-        let mut comments = source.lines().filter_map(|line| line.trim_start_matches('\u{feff}').strip_prefix("//"));
+        let bytes = fs::read(file).unwrap_or_default();
+        let source = trimtab_core::text::decode(&bytes);
+        let mut comments = source.lines().filter_map(|line| line.strip_prefix("//"));
         comments.any(|comment| comment.trim_start().starts_with("+groupName="))
     })
 }

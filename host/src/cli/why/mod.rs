@@ -13,15 +13,15 @@ use serde_json::{Value, json};
 use trimtab_core::text::clip;
 
 use super::inspect::Output;
-use super::manifests::label;
-use super::print;
+use super::stdout::print;
+use super::values::label;
 use crate::console::client::{Client, trusting_anyone};
 use crate::console::{desk, rank};
 use trimtab_net::{server, tls};
 
 #[derive(clap::Args)]
 pub struct Why {
-    /// A primary, a child or anything that a run reads, such as myapp/web or deployments.apps/web
+    /// A primary, a child or anything that a run reads, such as myapp/web or controller_sets.apps/web
     #[arg(value_name = "KIND/NAME")]
     object: String,
     /// The name, if it is not given after a slash

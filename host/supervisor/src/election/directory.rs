@@ -7,11 +7,11 @@ use std::time::Duration;
 use trimtab_core::Name;
 use trimtab_core::shard::shard_of;
 
-use trimtab_cluster::lease::Board;
+use trimtab_cluster::lease::LeaseCache;
 
 #[derive(Clone)]
 pub struct Directory {
-    pub(super) board: Arc<Board>,
+    pub(super) cache: Arc<LeaseCache>,
     pub(super) shards: Vec<String>,
     pub(super) replica_prefix: String,
 }
@@ -27,23 +27,23 @@ impl Directory {
 
     /// Those that are alive, whether or not they hold a shard.
     pub fn other_replicas(&self) -> Vec<String> {
-        let leases = self.board.leases();
+        let leases = self.cache.leases();
         let replicas = leases.iter().filter(|(name, seen)| name.starts_with(&self.replica_prefix) && !seen.deleted);
         replicas
             .filter_map(|(_, seen)| seen.live_holder())
-            .filter(|it| *it != self.board.identity())
+            .filter(|it| *it != self.cache.identity())
             .map(Into::into)
             .collect()
     }
 
     /// Lists the Leases afresh. Returns whether it could.
     pub async fn refresh(&self) -> bool {
-        tokio::time::timeout(Duration::from_secs(3), self.board.refresh()).await.is_ok_and(|listed| listed.is_ok())
+        tokio::time::timeout(Duration::from_secs(3), self.cache.refresh()).await.is_ok_and(|listed| listed.is_ok())
     }
 
     /// From the replica's own Lease.
     pub fn annotation(&self, replica: &str, key: &str) -> Option<String> {
-        let leases = self.board.leases();
+        let leases = self.cache.leases();
         leases
             .values()
             .filter(|seen| seen.live_holder() == Some(replica))
@@ -52,6 +52,6 @@ impl Directory {
     }
 
     fn other_holder(&self, lease: &str) -> Option<String> {
-        self.board.leases().get(lease)?.live_holder().filter(|holder| *holder != self.board.identity()).map(Into::into)
+        self.cache.leases().get(lease)?.live_holder().filter(|holder| *holder != self.cache.identity()).map(Into::into)
     }
 }

@@ -19,7 +19,7 @@ pub use directory::Directory;
 use roster::Roster;
 pub use tenure::{Leadership, Tenure};
 use trimtab_cluster::Api;
-use trimtab_cluster::lease::{Board, Fence, Lease, Timing};
+use trimtab_cluster::lease::{Fence, LeaseCache, LeaseLock, Timing};
 use trimtab_telemetry::metrics;
 
 pub enum Contest {
@@ -63,7 +63,7 @@ impl Election {
 
     pub fn on_leases(api: &Api, id: &Name, timing: Timing, contest: Contest) -> Self {
         let shards = if let Contest::ForShards { count, .. } = contest { count } else { 1 };
-        let roster = Roster::new(Board::new(api, id, timing), id.name(), shards);
+        let roster = Roster::new(LeaseCache::new(api, id, timing), id.name(), shards);
         roster.shards.iter().for_each(|lease| metrics::LEADER.with_label_values(&[lease]).set(0));
         Self { leadership: Leadership::of_none(shards), contest: Some((contest, roster)), held: Mutex::default() }
     }
@@ -75,7 +75,7 @@ impl Election {
     /// Absent if there are no other replicas.
     pub fn directory(&self) -> Option<Directory> {
         self.contest.as_ref().map(|(_, roster)| Directory {
-            board: roster.board.clone(),
+            cache: roster.cache.clone(),
             shards: roster.shards.clone(),
             replica_prefix: roster.replica_prefix.clone(),
         })
@@ -98,26 +98,26 @@ impl Election {
         };
         tokio::select! {
             error = compete => error,
-            () = roster.board.follow(&roster.shards) => anyhow::anyhow!("the watch of Leases ended"),
+            () = roster.cache.follow(&roster.shards) => anyhow::anyhow!("the watch of Leases ended"),
         }
     }
 
     pub async fn resign(&self) {
         let Some((contest, roster)) = &self.contest else { return };
-        let lease = |name: &str| Lease::new(&roster.board, name, Arc::default());
-        let shards: Vec<Lease> = self.held.lock().iter().map(|shard| lease(&roster.shards[*shard])).collect();
-        join_all(shards.iter().map(Lease::release)).await;
+        let lease = |name: &str| LeaseLock::new(&roster.cache, name, Arc::default());
+        let shards: Vec<LeaseLock> = self.held.lock().iter().map(|shard| lease(&roster.shards[*shard])).collect();
+        join_all(shards.iter().map(LeaseLock::release)).await;
         if matches!(contest, Contest::ForShards { .. }) {
             lease(&roster.own_lease()).release().await;
-            let _ = tokio::time::timeout(Duration::from_secs(1), roster.board.discard(&roster.own_lease())).await;
+            let _ = tokio::time::timeout(Duration::from_secs(1), roster.cache.discard(&roster.own_lease())).await;
         }
     }
 
     /// Joins the replicas and holds this one's shards, until its own Lease is lost.
     async fn membership(&self, roster: &Roster, drain_timeout: Duration, annotations: &serde_json::Value) {
-        let (board, name, waiting, fence) =
-            (&roster.board, roster.own_lease(), Waiting::default(), Fence::within(None));
-        let own = Lease::new(board, &name, fence.clone()).annotated(roster.annotations(annotations.clone()));
+        let (cache, name, waiting, fence) =
+            (&roster.cache, roster.own_lease(), Waiting::default(), Fence::within(None));
+        let own = LeaseLock::new(cache, &name, fence.clone()).annotated(roster.annotations(annotations.clone()));
         while !take(roster, &name, &own, &waiting).await {}
         let shard = async |shard| loop {
             if let Some(lost) = self.term(roster, shard, Fence::within(Some(fence.clone())), drain_timeout).await {
@@ -130,15 +130,15 @@ impl Election {
         };
         let tidy = async {
             loop {
-                board.until(|| !roster.departed().is_empty()).await;
+                cache.until(|| !roster.departed().is_empty()).await;
                 for name in roster.departed() {
-                    board.discard(&name).await;
+                    cache.discard(&name).await;
                 }
-                tokio::time::sleep(board.timing().retry_period).await;
+                tokio::time::sleep(cache.timing().retry_period).await;
             }
         };
         tokio::select! {
-            why = own.hold() => tracing::warn!("lost the lease {}: {why}. All Handlers have stopped here", board.full_name(&name)),
+            why = own.hold() => tracing::warn!("lost the lease {}: {why}. All Handlers have stopped here", cache.full_name(&name)),
             () = work => {}
             () = tidy => {}
         }
@@ -147,11 +147,11 @@ impl Election {
 
     /// Waits for a shard, and holds it until it is another's turn. Says so if it was lost instead.
     async fn term(&self, roster: &Roster, shard: usize, fence: Arc<Fence>, drain_timeout: Duration) -> Option<String> {
-        let (board, name, waiting) = (&roster.board, &roster.shards[shard], Waiting::default());
-        let (lease, shown) = (Lease::new(board, name, fence.clone()), board.full_name(name));
+        let (cache, name, waiting) = (&roster.cache, &roster.shards[shard], Waiting::default());
+        let (lease, shown) = (LeaseLock::new(cache, name, fence.clone()), cache.full_name(name));
         let is_within_reach = || match roster.holder(shard) {
             // It is still in this replica's name, and so for nobody else to take.
-            Some(holder) if holder == board.identity() => true,
+            Some(holder) if holder == cache.identity() => true,
             Some(holder) if roster.shards.len() == 1 => {
                 waiting.tell(false, format!("waiting for the lease {shown}, which {holder} holds"));
                 false
@@ -159,7 +159,7 @@ impl Election {
             holder => holder.is_none() && roster.is_ours(shard),
         };
         loop {
-            board.until(is_within_reach).await;
+            cache.until(is_within_reach).await;
             if take(roster, name, &lease, &waiting).await {
                 break;
             }
@@ -170,7 +170,7 @@ impl Election {
         self.held.lock().insert(shard);
         let term = self.leadership.begin(shard, fence);
         let hand_over = async {
-            board.until(|| roster.shards.len() > 1 && !roster.is_ours(shard)).await;
+            cache.until(|| roster.shards.len() > 1 && !roster.is_ours(shard)).await;
             tracing::info!("draining the shard of lease {shown}, for another replica");
             if tokio::time::timeout(drain_timeout, term.drain()).await.is_err() {
                 tracing::warn!(
@@ -193,13 +193,13 @@ impl Election {
 }
 
 /// One try, and a pause if it fails.
-async fn take(roster: &Roster, name: &str, lease: &Lease, waiting: &Waiting) -> bool {
+async fn take(roster: &Roster, name: &str, lease: &LeaseLock, waiting: &Waiting) -> bool {
     let pause = match lease.take().await {
         Ok(true) => return true,
         Ok(false) => Duration::from_millis(50),
         Err(why) => {
-            waiting.tell(true, format!("cannot take the lease {}: {why}", roster.board.full_name(name)));
-            roster.board.timing().retry_period
+            waiting.tell(true, format!("cannot take the lease {}: {why}", roster.cache.full_name(name)));
+            roster.cache.timing().retry_period
         }
     };
     tokio::time::sleep(pause.mul_f64(1.0 - fastrand::f64() / 5.0)).await;
@@ -208,11 +208,11 @@ async fn take(roster: &Roster, name: &str, lease: &Lease, waiting: &Waiting) -> 
 
 /// Each replica lists after it has written its own Lease, so of two that disagree at least one sees the other.
 async fn await_agreement(roster: &Roster, waiting: &Waiting) {
-    let board = &roster.board;
+    let cache = &roster.cache;
     loop {
-        if let Err(failure) = board.refresh().await {
+        if let Err(failure) = cache.refresh().await {
             waiting.tell(true, format!("cannot list the other replicas' Leases: {failure}"));
-            tokio::time::sleep(board.timing().retry_period).await;
+            tokio::time::sleep(cache.timing().retry_period).await;
             continue;
         }
         let Some((replica, theirs)) = roster.dissenter() else { return };
@@ -221,6 +221,6 @@ async fn await_agreement(roster: &Roster, waiting: &Waiting) {
             "refusing to run: this replica has --shards {ours}, and replica {replica} has --shards {theirs}. It runs no \
              Handler until every replica that disagrees has stopped"
         ));
-        board.until(|| roster.dissenter().is_none()).await;
+        cache.until(|| roster.dissenter().is_none()).await;
     }
 }

@@ -15,15 +15,15 @@ enum Reach<'a> {
     List(Option<&'a str>),
 }
 
-/// One handler's doubts, each until the watch must have caught up.
+/// One handler's. Each is kept until the watch must have caught up.
 #[derive(Default)]
-pub struct Doubts(HashMap<u64, Instant>);
+pub struct UnconfirmedWrites(HashMap<u64, Instant>);
 
 fn key(resource: &Resource, reach: Reach<'_>) -> u64 {
     fingerprint((resource.group(), &resource.plural, reach))
 }
 
-impl Doubts {
+impl UnconfirmedWrites {
     /// An empty name stands for one that the server generates.
     pub fn add(&mut self, resource: &Resource, name: &Name, now: Instant) {
         self.0.retain(|_, until| *until > now);
@@ -33,11 +33,11 @@ impl Doubts {
         }
     }
 
-    pub fn about_object(&self, resource: &Resource, name: &Name, now: Instant) -> bool {
+    pub fn affect_object(&self, resource: &Resource, name: &Name, now: Instant) -> bool {
         self.holds(resource, Reach::Object(name), now) || self.holds(resource, Reach::Unnamed(name.namespace()), now)
     }
 
-    pub fn about_list(&self, resource: &Resource, namespace: Option<&str>, now: Instant) -> bool {
+    pub fn affect_list(&self, resource: &Resource, namespace: Option<&str>, now: Instant) -> bool {
         self.holds(resource, Reach::List(namespace), now)
     }
 
@@ -53,15 +53,15 @@ mod tests {
 
     #[test]
     fn a_doubt_reaches_only_reads_that_it_could_alter_and_passes() {
-        let (mut doubts, now, things) = (Doubts::default(), Instant::now(), things());
+        let (mut doubts, now, things) = (UnconfirmedWrites::default(), Instant::now(), things());
         doubts.add(&things, &Name::new("ns", "a"), now);
-        assert!(doubts.about_object(&things, &Name::new("ns", "a"), now));
-        assert!(doubts.about_list(&things, Some("ns"), now) && doubts.about_list(&things, None, now));
-        assert!(!doubts.about_object(&things, &Name::new("ns", "b"), now));
-        assert!(!doubts.about_list(&things, Some("other"), now));
+        assert!(doubts.affect_object(&things, &Name::new("ns", "a"), now));
+        assert!(doubts.affect_list(&things, Some("ns"), now) && doubts.affect_list(&things, None, now));
+        assert!(!doubts.affect_object(&things, &Name::new("ns", "b"), now));
+        assert!(!doubts.affect_list(&things, Some("other"), now));
 
         doubts.add(&things, &Name::new("ns", ""), now);
-        assert!(doubts.about_object(&things, &Name::new("ns", "b"), now));
-        assert!(!doubts.about_list(&things, None, now + WATCH_CATCHES_UP));
+        assert!(doubts.affect_object(&things, &Name::new("ns", "b"), now));
+        assert!(!doubts.affect_list(&things, None, now + WATCH_CATCHES_UP));
     }
 }

@@ -1,67 +1,33 @@
 //! The Leases of one namespace as this replica has seen them, kept current by one watch.
 //!
-//! It only says when a Lease is worth asking for. Taking one is a conditional write, so a stale board is safe.
+//! It only says when a Lease is worth asking for. Taking one is a conditional write, so a stale cache is safe.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::Value;
 use tokio::sync::watch as channel;
 use tokio::time::Instant;
+use trimtab_core::Target;
 use trimtab_core::access::{Request, Rule, Verb};
-use trimtab_core::cache::Target;
 use trimtab_core::{Name, Object, Shape};
 
 use super::Timing;
+use super::state::ObservedLease;
+use crate::reflector::{Reflector, Store};
 use crate::{Api, ApiError, builtin, hostname, watch};
 
-/// No rival waits longer than this, whatever a Lease says.
-const LONGEST_DURATION: u64 = 24 * 3600;
-
-#[derive(Clone)]
-pub struct Sighting {
-    pub lease: Value,
-    /// When its spec was first seen so.
-    since: Instant,
-    version: u64,
-    /// Its holder may write on until its own deadline, so what was seen still counts.
-    pub deleted: bool,
-}
-
-impl Sighting {
-    pub fn holder(&self) -> &str {
-        self.lease["spec"]["holderIdentity"].as_str().unwrap_or_default()
-    }
-
-    pub fn expiry(&self) -> Instant {
-        self.since
-            + Duration::from_secs(
-                self.lease["spec"]["leaseDurationSeconds"].as_u64().unwrap_or(15).min(LONGEST_DURATION),
-            )
-    }
-
-    /// Its holder, unless it is free or has run out.
-    pub fn live_holder(&self) -> Option<&str> {
-        Some(self.holder()).filter(|holder| !holder.is_empty() && Instant::now() < self.expiry())
-    }
-
-    pub fn annotation(&self, key: &str) -> Option<&str> {
-        self.lease["metadata"]["annotations"][key].as_str()
-    }
-}
-
-pub struct Board {
+pub struct LeaseCache {
     pub(super) api: Api,
     pub(super) timing: Timing,
     namespace: String,
     /// Only Leases whose names start so are kept.
     prefix: String,
     identity: String,
-    leases: channel::Sender<BTreeMap<String, Sighting>>,
+    leases: channel::Sender<BTreeMap<String, ObservedLease>>,
 }
 
-impl Board {
+impl LeaseCache {
     pub fn new(api: &Api, election: &Name, timing: Timing) -> Arc<Self> {
         let rule = Rule::new("coordination.k8s.io", "leases", &["get", "list", "watch", "create", "update", "delete"]);
         Arc::new(Self {
@@ -87,7 +53,7 @@ impl Board {
         Name::new(&self.namespace, lease)
     }
 
-    pub fn leases(&self) -> channel::Ref<'_, BTreeMap<String, Sighting>> {
+    pub fn leases(&self) -> channel::Ref<'_, BTreeMap<String, ObservedLease>> {
         self.leases.borrow()
     }
 
@@ -99,7 +65,7 @@ impl Board {
             if holds() {
                 return;
             }
-            let next = changes.borrow().values().map(Sighting::expiry).filter(|expiry| *expiry > now).min();
+            let next = changes.borrow().values().map(ObservedLease::expiry).filter(|expiry| *expiry > now).min();
             let _ = tokio::time::timeout_at(next.unwrap_or(now + self.timing.duration), changes.changed()).await;
         }
     }
@@ -107,16 +73,9 @@ impl Board {
     /// Runs for ever. With no right to watch it polls `fallback`, as client-go would.
     pub async fn follow(&self, fallback: &[String]) {
         let period = self.timing.duration.clamp(Duration::from_secs(5), Duration::from_secs(60));
+        let (mut reflector, mut store) = (Reflector::new(self.target(), period), self);
         loop {
-            let session = async {
-                let mut version = self.refresh().await?;
-                let observe = |lease: Arc<Object>, deleted| {
-                    self.note(&lease, deleted);
-                    Ok(())
-                };
-                watch::follow(&self.api, &self.target(), &mut version, period, observe).await
-            };
-            if session.await.is_err_and(|failure| failure.code == 403) {
+            if reflector.session(&self.api, &mut store).await.is_err_and(|failure| failure.is_forbidden()) {
                 for name in fallback {
                     let _ = self.read(name).await;
                 }
@@ -143,8 +102,7 @@ impl Board {
     /// Deletes a Lease that nobody needs any more, unless it has changed since it was seen.
     pub async fn discard(&self, name: &str) {
         let Some(seen) = self.leases().get(name).cloned() else { return };
-        let options =
-            serde_json::json!({"preconditions": {"resourceVersion": seen.lease["metadata"]["resourceVersion"]}});
+        let options = serde_json::json!({"preconditions": {"resourceVersion": seen.lease.metadata.resource_version}});
         if seen.deleted || self.api.send(&self.request(Verb::Delete, name).body(options)).await.is_ok() {
             self.leases.send_modify(|leases| drop(leases.remove(name)));
         }
@@ -153,7 +111,7 @@ impl Board {
     pub(super) async fn read(&self, name: &str) -> Result<(), ApiError> {
         let version = self.leases().get(name).map_or(0, |seen| seen.version);
         match self.send(self.request(Verb::Get, name)).await {
-            Err(failure) if failure.code == 404 => {
+            Err(failure) if failure.is_absent() => {
                 self.note_absent(name, version);
                 Ok(())
             }
@@ -184,9 +142,11 @@ impl Board {
             if is_stale || !name.starts_with(&self.prefix) || deleted && known.is_none() {
                 return false;
             }
-            let lease = object.value();
-            let since = known.filter(|known| known.lease["spec"] == lease["spec"]).map_or(now, |known| known.since);
-            leases.insert(name.into(), Sighting { lease, since, version, deleted });
+            let Ok(lease) = serde_json::from_str::<k8s_openapi::api::coordination::v1::Lease>(object.json()) else {
+                return false;
+            };
+            let since = known.filter(|known| known.lease.spec == lease.spec).map_or(now, |known| known.since);
+            leases.insert(name.into(), ObservedLease { lease, since, version, deleted });
             true
         });
     }
@@ -196,5 +156,16 @@ impl Board {
             let known = leases.get_mut(name).filter(|known| known.version == version);
             known.is_some_and(|known| !std::mem::replace(&mut known.deleted, true))
         });
+    }
+}
+
+impl Store for &LeaseCache {
+    async fn relist(&mut self, _: &Api, _: &Target) -> Result<String, ApiError> {
+        self.refresh().await
+    }
+
+    fn observe(&mut self, lease: Arc<Object>, deleted: bool) -> trimtab_core::Result<()> {
+        self.note(&lease, deleted);
+        Ok(())
     }
 }

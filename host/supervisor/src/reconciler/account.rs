@@ -5,7 +5,7 @@ use std::time::Duration;
 use trimtab_core::access::{Request, Verb};
 use trimtab_core::{Error, Name, Result, reason};
 
-use super::Keeper;
+use super::Reconciler;
 use crate::HandlerSpec;
 use trimtab_cluster::builtin;
 use trimtab_engine::Access;
@@ -13,21 +13,21 @@ use trimtab_fetch::read_config_map;
 
 const CHECK_TIMEOUT: Duration = Duration::from_secs(10);
 
-impl Keeper {
+impl Reconciler {
     pub(super) async fn verify(&mut self, spec: &HandlerSpec, mut access: Access) -> Result<Access> {
         let (host, tenant) = (self.context.serve.loader.engine.api(), self.name.namespace().unwrap_or_default());
-        let (name, running) = (&spec.service_account_name, self.deployment.plan().map(|plan| &plan.access));
+        let (name, running) = (&spec.service_account_name, self.controllers.plan().map(|plan| &plan.access));
         // Impersonating an account works whether or not it exists, so that must be asked apart.
         let request = Request::object(Verb::Get, builtin::known("v1", "ServiceAccount"), &Name::new(tenant, name));
         let found = tokio::time::timeout(CHECK_TIMEOUT, host.send(&Request { metadata_only: true, ..request })).await;
         match found.unwrap_or_else(|_| Err(Error::unavailable("the API server did not answer").into())) {
             Ok(_) => {}
-            Err(failure) if failure.code == 404 => {
+            Err(failure) if failure.is_absent() => {
                 let message =
                     format!("ServiceAccount {name} does not exist in namespace {tenant}. Apply `trimtab manifests`");
                 return Err(Error::new("ServiceAccountNotFound", message));
             }
-            Err(failure) if failure.code == 403 => {
+            Err(failure) if failure.is_forbidden() => {
                 let rule = trimtab_core::access::Rule::new("", "serviceaccounts", &["get", "impersonate"]).named(name);
                 let message = format!(
                     "the host may not get and impersonate ServiceAccount {name}. Apply `trimtab manifests`, or bind this rule \
@@ -43,7 +43,7 @@ impl Keeper {
         if let Some(bundle) = &spec.ca_bundle {
             let api = host.acting_as(access.account.clone(), Vec::new());
             match tokio::time::timeout(CHECK_TIMEOUT, read_config_map(&api, tenant, &bundle.config_map)).await {
-                Ok(Ok(pem)) => access.ca_bundle = String::from_utf8_lossy(&pem).into_owned(),
+                Ok(Ok(pem)) => access.ca_bundle = trimtab_core::text::decode(&pem).into_owned(),
                 Ok(Err(error)) if !error.is(reason::UNAVAILABLE) => {
                     self.ca_problem = Some(Error::new("CABundleUnreadable", format!("spec.caBundle: {error}")));
                 }

@@ -12,6 +12,7 @@ use trimtab_core::{Error, Object, Resource, Result};
 
 use crate::FinalizerUse;
 use trimtab_cluster::{Api, Discovery, events, finalizers};
+use trimtab_core::write::finalizer::is_unmarked;
 
 /// A renamed finalizer is first replaced by a run, and a dropped namespace may be another Handler's in a moment.
 const SETTLE: Duration = Duration::from_secs(2);
@@ -79,7 +80,7 @@ impl Search {
     async fn clear(&self, earlier: &FinalizerUse) -> Result<()> {
         let kind = earlier.qualified_kind();
         let served =
-            Discovery::search(&self.api, &kind).await.map_err(|why| self.problem(earlier, "*", why.message))?;
+            Discovery::search(&self.api, &kind).await.map_err(|why| self.problem(earlier, "*", why.to_string()))?;
         let Some(resource) =
             served.iter().find(|it| it.group() == trimtab_core::resource::group_of(&earlier.api_version))
         else {
@@ -118,7 +119,7 @@ impl Search {
         let is_ours = |object: &Object| finalizers::owned_by(object, &self.handler).contains(&earlier.name);
         // With no mark it may be another Handler's, so it is reported and not released.
         let is_left = |object: &Object| {
-            (is_ours(object) || finalizers::is_unmarked(object, &earlier.name))
+            (is_ours(object) || is_unmarked(object, &earlier.name))
                 && !(is_in_scope(object) && same_kind.iter().any(|now| now.name == earlier.name))
         };
         let mut left = Vec::new();

@@ -10,8 +10,9 @@ use std::time::{Duration, Instant};
 use futures::future::join_all;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
+use trimtab_core::Target;
 use trimtab_core::access::{Gate, PatchType, Request, Verb};
-use trimtab_core::cache::{Primaries, Target, Unreadable};
+use trimtab_core::cache::{Primaries, Unreadable};
 use trimtab_core::{ControllerId, Error, Resource, Result, StreamId, Tenant, reason};
 
 use super::handler::{Controller, Handler, Installation};
@@ -29,7 +30,7 @@ pub enum Health {
 }
 
 /// One installed handler. Dropping it removes the handler, and deletes nothing in the cluster.
-pub struct Deployment {
+pub struct ControllerSet {
     engine: Arc<Engine>,
     handler: Arc<Handler>,
     /// By name, kind and API version: a controller of another kind is another controller.
@@ -59,11 +60,11 @@ fn check_primary(gate: &Gate, plan: &ControllerPlan, resource: &Arc<Resource>) -
 }
 
 impl Engine {
-    pub fn deploy(self: &Arc<Self>, name: String, tenant: Tenant, shard: Option<Shard>) -> Deployment {
+    pub fn deploy(self: &Arc<Self>, name: String, tenant: Tenant, shard: Option<Shard>) -> ControllerSet {
         let id = self.locked.lock().state.add_handler(tenant.clone());
         let handler = Arc::new(Handler::new(self, id, name, tenant, shard));
         self.locked.lock().handlers.insert(handler.name.clone(), handler.clone());
-        Deployment { engine: self.clone(), handler, controllers: BTreeMap::new(), current: None }
+        ControllerSet { engine: self.clone(), handler, controllers: BTreeMap::new(), current: None }
     }
 
     /// Refuses a plan that could never run, before it replaces one that does. A kind that cannot be
@@ -208,7 +209,7 @@ impl Engine {
     }
 }
 
-impl Deployment {
+impl ControllerSet {
     /// Starts `plan`, or swaps it in. Runs under way finish on the old module.
     pub fn install(&mut self, plan: Plan) {
         let same_access = self.current.take_if(|current| current.installation.plan.access == plan.access);
@@ -332,7 +333,7 @@ impl Deployment {
     }
 }
 
-impl Drop for Deployment {
+impl Drop for ControllerSet {
     fn drop(&mut self) {
         self.pause();
         self.remove_controllers(|_| true);

@@ -4,52 +4,54 @@ use serde_json::Value;
 use trimtab_core::access::Scope;
 use trimtab_core::{Error, Object, json};
 
+use super::Reconciler;
 use super::leftovers::Search;
-use super::{Keeper, is_outage};
+use super::lifecycle::{Phase, is_outage};
 use crate::FinalizerUse;
 use crate::status::{Readiness, Report, has_webhooks, is_ready};
-use trimtab_engine::{Health, Standing};
+use trimtab_engine::{HandlerState, Health};
 
 /// What a Handler's object alone says of it.
-pub fn first_standing(handler: &Object) -> Standing {
+pub fn initial_state(handler: &Object) -> HandlerState {
     let spec = json::member(handler.json(), "spec").unwrap_or_default();
     let text = |within, path| json::at(within, path).and_then(json::text).map(String::from);
     let namespaces = json::member(spec, "namespaces").and_then(|list| json::parse::<Vec<String>>(list).ok());
     let own = || handler.name().namespace().map(String::from).into_iter().collect();
     let scope = Scope::of(&namespaces.filter(|all| !all.is_empty()).unwrap_or_else(own)).ok();
-    Standing {
+    HandlerState {
         is_loading: true,
         had_webhooks: has_webhooks(handler),
         token_hash: text(spec, "webhooks.tokenHash"),
         territory: text(handler.status(), "module.name").zip(scope),
-        ..Standing::default()
+        ..HandlerState::default()
     }
 }
 
-impl Keeper {
+impl Reconciler {
     pub(super) fn follow_leftovers(&mut self) {
         let recorded = json::member(self.wanted.object.status(), "finalizers");
-        let search = recorded.zip(self.duty.as_ref()).zip(self.deployment.plan()).map(|((recorded, duty), plan)| {
-            let current = FinalizerUse::all_of(plan);
-            let mut earlier = FinalizerUse::all_in(&json::parse::<Value>(recorded).unwrap_or_default());
-            earlier.retain(|earlier| !earlier.is_covered_by(&current));
-            Search {
-                host: duty.api.clone(),
-                api: duty.api.acting_as(plan.access.account.clone(), Vec::new()),
-                handler: self.name.to_string(),
-                scope: plan.access.scope.clone(),
-                current,
-                earlier,
-            }
-        });
+        let search =
+            recorded.zip(self.leading.as_ref()).zip(self.controllers.plan()).map(|((recorded, leading), plan)| {
+                let current = FinalizerUse::all_of(plan);
+                let mut earlier = FinalizerUse::all_in(&json::parse::<Value>(recorded).unwrap_or_default());
+                earlier.retain(|earlier| !earlier.is_covered_by(&current));
+                Search {
+                    host: leading.api.clone(),
+                    api: leading.api.acting_as(plan.access.account.clone(), Vec::new()),
+                    handler: self.name.to_string(),
+                    scope: plan.access.scope.clone(),
+                    current,
+                    earlier,
+                }
+            });
         self.leftovers.follow(search, self.context.serve.loader.engine.poll_interval());
     }
 
-    pub(super) fn standing(&self) -> Standing {
+    pub(super) fn state(&self) -> HandlerState {
         let trouble = self.access.as_ref().err().cloned().or_else(|| {
-            let trouble = self.attempt.as_ref()?.trouble.clone()?;
-            let note = if self.deployment.plan().is_some() { " (the last good module is still running)" } else { "" };
-            Some(Error { message: format!("{trouble}{note}"), ..trouble })
+            let Phase::Failed { error: trouble, .. } = self.lifecycle.phase() else { return None };
+            let note = if self.controllers.plan().is_some() { " (the last good module is still running)" } else { "" };
+            Some(Error { message: format!("{trouble}{note}"), remedy: None, ..trouble.clone() })
         });
         let rivals = self.context.overlaps.rivals(&self.name);
         let overlap = (!rivals.is_empty()).then(|| {
@@ -62,29 +64,33 @@ impl Keeper {
         let problems = [
             overlap,
             self.ca_problem.clone(),
-            self.recheck_problem.clone(),
+            self.lifecycle.recheck_problem().cloned(),
             self.webhook_problem(),
             self.webhook_failure(),
         ];
-        let is_loading = if self.is_resting() {
+        let is_loading = if self.is_standby() {
             // Its holder has yet to say whether this spec has webhooks.
             !is_ready(&self.wanted.object, "True")
         } else {
-            trouble.as_ref().map_or(self.attempt.is_none(), is_outage)
+            trouble.as_ref().map_or(!self.has_tried(), is_outage)
         };
-        Standing {
-            program: self.good.as_ref().map(|good| good.program.clone()).or(self.outdated.clone()),
+        HandlerState {
+            program: self.lifecycle.serving().map(|good| good.program.clone()),
             access: self.access.clone().ok(),
             is_loading,
             is_converter: self.context.serve.is_converter(&self.wanted.object),
-            trouble: trouble.filter(|_| !self.is_resting()),
+            trouble: trouble.filter(|_| !self.is_standby()),
             problems: problems.into_iter().flatten().chain(self.leftovers.findings.borrow().problems.clone()).collect(),
-            ..first_standing(&self.wanted.object)
+            ..initial_state(&self.wanted.object)
         }
     }
 
+    fn has_tried(&self) -> bool {
+        matches!(self.lifecycle.phase(), Phase::Loaded { .. } | Phase::Failed { .. })
+    }
+
     /// Logs its trouble, if that is new.
-    pub(super) fn report(&mut self, Standing { trouble, problems, .. }: &Standing) -> Report {
+    pub(super) fn report(&mut self, HandlerState { trouble, problems, .. }: &HandlerState) -> Report {
         if let Some(trouble) = trouble.as_ref().filter(|trouble| self.told.as_ref() != Some(trouble)) {
             tracing::warn!(
                 handler = self.name.to_string(),
@@ -93,20 +99,20 @@ impl Keeper {
             );
         }
         self.told.clone_from(trouble);
-        let readiness = match (trouble.clone(), self.deployment.health()) {
+        let readiness = match (trouble.clone(), self.controllers.health()) {
             (Some(error), _) | (None, Health::Blocked(error)) => Readiness::Not(error),
-            (None, Health::Ready) if self.attempt.is_some() => Readiness::Running,
+            (None, Health::Ready) if self.has_tried() => Readiness::Running,
             (None, _) => Readiness::Loading,
         };
-        let refusals = if self.deployment.plan().is_some() { self.deployment.problems() } else { Vec::new() };
+        let refusals = if self.controllers.plan().is_some() { self.controllers.problems() } else { Vec::new() };
         Report {
             readiness,
             problems: problems.iter().cloned().chain(refusals).collect(),
             lacks: self.reviewing.as_ref().and_then(|_| self.lacks.borrow().clone()),
-            good: self.good.clone(),
-            finalizers: self.deployment.plan().map(FinalizerUse::all_of).unwrap_or_default(),
+            good: self.lifecycle.current().cloned(),
+            finalizers: self.controllers.plan().map(FinalizerUse::all_of).unwrap_or_default(),
             cleared: self.leftovers.findings.borrow().cleared.clone(),
-            is_finalizing_elsewhere: self.deployment.is_finalizing_elsewhere(),
+            is_finalizing_elsewhere: self.controllers.is_finalizing_elsewhere(),
             has_webhook_failure: self.webhook_failure().is_some(),
         }
     }

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::Instant;
-use trimtab_core::{Error, Result, Tenant, reason};
+use trimtab_core::{Error, Result, Tenant};
 
 use super::pacing::Pacing;
 use crate::Recipe;
 use crate::context::Context;
-use crate::last_good::{Good, LastGood, receipt_holder};
+use crate::last_good::{LastGood, LoadedModule, receipt_holder};
 use crate::spec::{ImageSpec, Origin};
 use trimtab_cluster::Api;
 use trimtab_engine::{Access, Plan, Program, Reservation};
@@ -28,21 +28,13 @@ pub struct Load {
     /// The stamp of the source when it was last tried.
     pub known: Option<String>,
     /// What runs now.
-    pub held: Option<Good>,
+    pub held: Option<LoadedModule>,
     /// What runs now, or else what ran before a restart.
     pub last: Option<LastGood>,
     pub pacing: Pacing,
 }
 
-#[derive(Default)]
-pub struct Attempt {
-    /// Present if trying the same source again would end the same way.
-    pub stamp: Option<String>,
-    pub unchanged: bool,
-    pub trouble: Option<Error>,
-    pub good: Option<Good>,
-    pub pacing: Pacing,
-}
+pub type Attempt = super::lifecycle::Attempt<LoadedModule>;
 
 /// What to load.
 #[derive(Clone, Copy)]
@@ -61,23 +53,6 @@ struct Contact {
     recheck: Option<Duration>,
     retry_after: Option<Duration>,
     refused: Option<Credentials>,
-}
-
-impl Attempt {
-    fn unchanged(stamp: Option<&str>) -> Self {
-        Self { stamp: stamp.map(Into::into), unchanged: true, ..Self::default() }
-    }
-
-    fn of(stamp: String, built: Result<Good>) -> Self {
-        match built {
-            Ok(good) => Self { stamp: Some(stamp), good: Some(good), ..Self::default() },
-            Err(error) => Self { stamp: (!error.is(reason::UNAVAILABLE)).then_some(stamp), ..Self::failed(error) },
-        }
-    }
-
-    fn failed(error: Error) -> Self {
-        Self { trouble: Some(error), ..Self::default() }
-    }
 }
 
 impl Load {
@@ -147,7 +122,7 @@ impl Load {
     }
 
     async fn pull(&self, spec: &ImageSpec, goal: Goal<'_>, contact: &mut Contact) -> Result<Attempt> {
-        let about = |image: &Image, error: Error| Error { message: format!("cannot pull {image}: {error}"), ..error };
+        let about = |image: &Image, error: Error| error.within(format_args!("cannot pull {image}"));
         let registries = &self.context.serve.registries;
         registries.admit(&spec.image).map_err(|error| about(&spec.image, error))?;
         let recheck = spec.recheck.filter(|_| goal.exactly.is_none());
@@ -193,7 +168,7 @@ impl Load {
         let built = self.describe(loaded, goal.recipe).await;
         Some(Attempt::of(
             stamp.into(),
-            built.map(|program| Good { recipe: goal.recipe.clone(), program, ..held.clone() }),
+            built.map(|program| LoadedModule { recipe: goal.recipe.clone(), program, ..held.clone() }),
         ))
     }
 
@@ -208,7 +183,7 @@ impl Load {
         let (wasm, room) = self.within_memory(artifact.size, session.download(&artifact)).await?;
         let built = self.build(wasm, room, goal).await;
         let image = Some(image.pinned(&artifact.digest));
-        Ok(Attempt::of(artifact.digest, built.map(|good| Good { image, signers, ..good })))
+        Ok(Attempt::of(artifact.digest, built.map(|good| LoadedModule { image, signers, ..good })))
     }
 
     /// Waits for room for up to `size` bytes of a module, and then reads them.
@@ -221,7 +196,7 @@ impl Load {
     }
 
     /// The last good module from compiled code, for when its source is down or has been overwritten.
-    async fn revive(&self, last: &LastGood) -> Option<Good> {
+    async fn revive(&self, last: &LastGood) -> Option<LoadedModule> {
         let (serve, recipe) = (&self.context.serve, last.recipe.clone());
         if let Origin::Registry(spec) = recipe.origin().ok()? {
             serve.registries.admit(&spec.image).ok()?;
@@ -229,10 +204,16 @@ impl Load {
         let (sandbox, holder) = (serve.loader.engine.sandbox(), receipt_holder(&self.uid, &recipe, &self.trust));
         let loaded = serve.loader.compiler.load_by_receipt(sandbox, &holder, &last.digest).await?;
         let program = self.describe(loaded, &recipe).await.ok()?;
-        Some(Good { recipe, program, image: last.image.clone(), signers: Vec::new(), trust: self.trust.clone() })
+        Some(LoadedModule {
+            recipe,
+            program,
+            image: last.image.clone(),
+            signers: Vec::new(),
+            trust: self.trust.clone(),
+        })
     }
 
-    async fn build(&self, wasm: Vec<u8>, mut room: Reservation, goal: Goal<'_>) -> Result<Good> {
+    async fn build(&self, wasm: Vec<u8>, mut room: Reservation, goal: Goal<'_>) -> Result<LoadedModule> {
         room.shrink_to(wasm.len());
         if goal.exactly.is_some_and(|last| trimtab_fetch::digest(&wasm) != last.digest) {
             return Err(Error::invalid("its source now holds another module"));
@@ -241,7 +222,7 @@ impl Load {
         let loaded = loader.compile(&self.tenant(), wasm, Some(room)).await?;
         let (program, recipe) = (self.describe(loaded, goal.recipe).await?, goal.recipe.clone());
         loader.compiler.keep_receipt(&receipt_holder(&self.uid, &recipe, &self.trust), &program.digest).await;
-        Ok(Good { recipe, program, image: None, signers: Vec::new(), trust: self.trust.clone() })
+        Ok(LoadedModule { recipe, program, image: None, signers: Vec::new(), trust: self.trust.clone() })
     }
 
     async fn describe(&self, loaded: Loaded, recipe: &Recipe) -> Result<Arc<Program>> {

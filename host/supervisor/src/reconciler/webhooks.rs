@@ -1,4 +1,4 @@
-//! What a keeper does for its Handler's webhooks, beyond listing them.
+//! What a reconciler does for its Handler's webhooks, beyond listing them.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,7 +10,7 @@ use tokio_util::task::AbortOnDropHandle;
 use trimtab_core::access::PatchType;
 use trimtab_core::{Error, json, reason};
 
-use super::Keeper;
+use super::Reconciler;
 use crate::status::{is_recent, status_patch};
 use trimtab_cluster::timestamp;
 use trimtab_cluster::watch::pause_after;
@@ -31,12 +31,12 @@ pub struct Injection {
     failure_recorded: Option<Instant>,
 }
 
-impl Keeper {
+impl Reconciler {
     /// Keeps `caBundle` current while this replica holds the Handler, if the Handler asks for that.
     pub(super) fn inject(&mut self) {
         let (serve, injection) = (&self.context.serve, &mut self.injection);
-        let is_wanted = injection.is_wanted && self.duty.is_some() && self.access.is_ok();
-        let program = self.good.as_ref().map(|good| &good.program).filter(|_| is_wanted);
+        let is_wanted = injection.is_wanted && self.leading.is_some() && self.access.is_ok();
+        let program = self.lifecycle.current().map(|good| &good.program).filter(|_| is_wanted);
         let Some((program, bundle)) = program.zip(serve.webhook_ca.as_ref()) else { return injection.task = None };
         if injection.task.as_ref().is_some_and(|(known, _)| Arc::ptr_eq(known, program)) {
             return;
@@ -86,7 +86,7 @@ impl Keeper {
     }
 
     pub(super) fn webhook_problem(&self) -> Option<Error> {
-        self.good.as_ref().filter(|good| good.program.descriptor.has_webhooks())?;
+        self.lifecycle.current().filter(|good| good.program.descriptor.has_webhooks())?;
         if self.context.serve.webhook_ca.is_none() {
             let why = "the module has webhooks, and the host serves none. Apply `trimtab install` again, or give the host \
                        --webhook-cert-path or --webhook-cert-secret";

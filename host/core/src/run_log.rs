@@ -1,0 +1,316 @@
+//! The one log of a run. Each call of the guest adds one record to it.
+//!
+//! What the scheduler, `prune`, history and traces know of the run is derived here, so they cannot disagree. A run may
+//! make any number of calls, so a record is summed up as it is added, and only the first steps are kept.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use crate::history::{Difference, Effect, Reach, Step};
+use crate::json::first_difference;
+use crate::schedule::{Effects, Ending};
+use crate::text::clip;
+use crate::write::Change;
+use crate::{Error, ObjectId, RunResult, Stamp, reason};
+
+const MAX_STEPS: usize = 200;
+/// For the Handler's status.
+const MAX_REFUSALS: usize = 4;
+
+/// What the host has learned about one call.
+#[derive(Default)]
+pub struct CallRecord {
+    /// For people. Its `function` is empty if the call is not worth showing.
+    pub step: Step,
+    pub is_write: bool,
+    /// The object that it named, which `prune` must keep.
+    pub named: Option<ObjectId>,
+    /// The states that its requests left behind, by which their echoes are known.
+    pub stamps: Vec<(Stamp, Reach)>,
+    /// Of its last request.
+    pub reach: Reach,
+    pub changes: Vec<Change>,
+    /// It read what no watch covers.
+    pub needs_polling: bool,
+    pub requeue: Option<Duration>,
+    pub found_primary_gone: bool,
+}
+
+/// What the guest got back.
+#[derive(Clone, Copy)]
+pub enum Answer<'a> {
+    Done,
+    Absent,
+    Listed(usize),
+    /// An HTTP status.
+    Status(u16),
+    Failed(&'a Error),
+    /// The run ended first.
+    CutOff,
+}
+
+pub struct RunLog {
+    /// The call under way. Only calls that touch no object can overlap it, and they bring their own records.
+    pub current: CallRecord,
+    primary: ObjectId,
+    keeps_steps: bool,
+    steps: Vec<Step>,
+    steps_left_out: usize,
+    /// With whether the last call that named it found it absent.
+    named: HashMap<ObjectId, bool>,
+    effects: Effects,
+    /// The change that best explains why the key keeps running.
+    telling_change: Option<Change>,
+    refusals: Vec<Error>,
+    requeue: Option<Duration>,
+    needs_polling: bool,
+    has_failed_write: bool,
+    is_primary_gone: bool,
+}
+
+impl RunLog {
+    /// Steps cost time, so they are kept only if history or a trace will show them.
+    pub fn new(primary: ObjectId, keeps_steps: bool) -> Self {
+        Self {
+            current: CallRecord::default(),
+            primary,
+            keeps_steps,
+            steps: Vec::new(),
+            steps_left_out: 0,
+            named: HashMap::new(),
+            effects: Effects::default(),
+            telling_change: None,
+            refusals: Vec::new(),
+            requeue: None,
+            needs_polling: false,
+            has_failed_write: false,
+            is_primary_gone: false,
+        }
+    }
+
+    /// Adds the call under way. `trace` gets its step.
+    pub fn end_call(&mut self, answer: Answer<'_>, trace: impl FnOnce(&Step)) {
+        let record = std::mem::take(&mut self.current);
+        self.append(record, answer, trace);
+    }
+
+    pub fn append(&mut self, mut record: CallRecord, answer: Answer<'_>, trace: impl FnOnce(&Step)) {
+        if self.keeps_steps && !record.step.function.is_empty() {
+            let step = self.step_of(&mut record, answer);
+            trace(&step);
+            self.keep(step);
+        }
+        self.named.extend(record.named.map(|object| (object, matches!(answer, Answer::Absent))));
+        self.effects.stamps.append(&mut record.stamps);
+        record.changes.into_iter().filter(|change| change.is_effective).for_each(|change| self.count(change));
+        self.requeue = self.requeue.into_iter().chain(record.requeue).min();
+        self.needs_polling |= record.needs_polling;
+        self.has_failed_write |= record.is_write && matches!(answer, Answer::Failed(_));
+        self.is_primary_gone |= record.found_primary_gone;
+    }
+
+    /// Notes an error that only an administrator or a new module can cure. Returns whether it is one, and new.
+    pub fn refuse(&mut self, error: &Error) -> bool {
+        let is_known = || self.refusals.iter().any(|known| known.message == error.message);
+        if !error.refusal || self.refusals.len() >= MAX_REFUSALS || is_known() {
+            return false;
+        }
+        // No watch tells when a rule is granted or a CRD is installed.
+        self.needs_polling |= error.is(reason::FORBIDDEN) || error.is(reason::UNKNOWN_KIND);
+        self.refusals.push(Error { status: None, ..error.clone() });
+        true
+    }
+
+    pub fn named_count(&self) -> usize {
+        self.named.len()
+    }
+
+    pub fn has_named(&self, object: ObjectId) -> bool {
+        self.named.contains_key(&object)
+    }
+
+    pub fn found_absent(&self, object: ObjectId) -> bool {
+        self.named.get(&object) == Some(&true)
+    }
+
+    pub fn has_failed_write(&self) -> bool {
+        self.has_failed_write
+    }
+
+    pub fn is_primary_gone(&self) -> bool {
+        self.is_primary_gone
+    }
+
+    /// The shortest delay that the guest has asked for.
+    pub fn requeue(&self) -> Option<Duration> {
+        self.requeue
+    }
+
+    pub fn take_refusals(&mut self) -> Vec<Error> {
+        std::mem::take(&mut self.refusals)
+    }
+
+    /// For history: the steps, and how many more there were.
+    pub fn take_steps(&mut self) -> (Vec<Step>, usize) {
+        self.steps.shrink_to_fit();
+        (std::mem::take(&mut self.steps), self.steps_left_out)
+    }
+
+    /// For the scheduler.
+    pub fn take_ending(&mut self, result: &RunResult, poll_interval: Duration) -> Ending {
+        let poll = (self.needs_polling || matches!(result, RunResult::Pending { .. })).then_some(poll_interval);
+        Ending { outcome: result.into(), poll, effects: std::mem::take(&mut self.effects) }
+    }
+
+    /// Why the key keeps running: a reason, and a message that names the field and never its value.
+    pub fn explain_churn(&self) -> Option<(&'static str, String)> {
+        let change = self.telling_change.as_ref()?;
+        let object = format!("{} {}", change.resource.kind, change.name);
+        let states = change.before.as_ref().zip(change.after.as_ref());
+        let field = states.and_then(|(old, new)| first_difference(&old.value(), &new.value()));
+        let what = field.map_or_else(|| object.clone(), |field| format!("{} of {object}", clip(&field, 300)));
+        Some(if change.is_repair {
+            (
+                "FieldConflict",
+                format!("slowed down: another writer keeps changing {what} back. Let only one of them set it"),
+            )
+        } else {
+            (
+                "HotLoop",
+                format!(
+                    "slowed down: each run changes {what}, which wakes it again. Write only values that hold still"
+                ),
+            )
+        })
+    }
+
+    fn count(&mut self, change: Change) {
+        let object = change.name.id(&change.resource);
+        let is_primary = object == self.primary;
+        self.effects.changed = true;
+        // Users edit primaries, and answering them is no churn.
+        if change.is_repair || !is_primary {
+            self.effects.objects.push(object);
+        }
+        // A fight's status writes are its symptom, and not its cause.
+        if change.is_repair || !self.telling_change.as_ref().is_some_and(|last| last.is_repair || is_primary) {
+            self.telling_change = Some(change);
+        }
+    }
+
+    fn step_of(&mut self, record: &mut CallRecord, answer: Answer<'_>) -> Step {
+        let mut step = std::mem::take(&mut record.step);
+        for change in &record.changes {
+            if !change.is_effective {
+                step.effect = if change.before.is_some() { Effect::Unchanged } else { step.effect };
+                continue;
+            }
+            let object = Some((change.resource.clone(), change.name.clone()));
+            let effect = effect_of(change, record.reach);
+            if step.function == "prune" {
+                self.keep(Step { function: "prune", object, is_child: true, effect, detail: Box::default() });
+            } else {
+                step = Step { object, effect, ..step };
+            }
+        }
+        step.effect = match (answer, step.effect) {
+            (Answer::CutOff, effect) => effect,
+            (Answer::Failed(error), _) => Effect::Failed(clip(&error.reason, 128).into()),
+            (Answer::Listed(count), _) => Effect::Listed(count),
+            (Answer::Status(status), _) => Effect::Answered(status),
+            (Answer::Absent, _) => Effect::Absent,
+            _ if step.function == "get" => Effect::Found,
+            // Each of its deletions has a step of its own.
+            _ if step.function == "prune" => Effect::Skipped,
+            (Answer::Done, Effect::Unanswered) => Effect::Skipped,
+            (Answer::Done, effect) => effect,
+        };
+        step
+    }
+
+    fn keep(&mut self, step: Step) {
+        // Of a long run, the writes and the failures matter most.
+        let matters = step.wrote() || matches!(step.effect, Effect::Failed(_) | Effect::Unanswered);
+        if self.steps.len() < if matters { MAX_STEPS } else { MAX_STEPS / 2 } {
+            self.steps.push(step);
+        } else {
+            self.steps_left_out += 1;
+        }
+    }
+}
+
+/// A reply may also show what others have changed since the cached state. That is left out.
+fn effect_of(change: &Change, reach: Reach) -> Effect {
+    let difference = Difference::between(change.before.as_deref(), change.after.as_deref());
+    match reach.divide(&difference) {
+        Some((own, _)) => own.map_or(Effect::Unchanged, Effect::Changed),
+        None => Effect::Changed(difference),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Name;
+    use crate::fixtures::{thing, things};
+
+    const DONE: RunResult = RunResult::Done { requeue: None };
+    const POLL: Duration = Duration::from_secs(30);
+
+    fn id(name: &str) -> ObjectId {
+        Name::new("ns", name).id(&things())
+    }
+
+    fn call(log: &mut RunLog, function: &'static str, name: &str, changes: Vec<Change>, answer: Answer<'_>) {
+        let (step, is_write) = (Step { function, ..Step::default() }, function != "get");
+        log.append(
+            CallRecord { step, is_write, named: Some(id(name)), changes, ..CallRecord::default() },
+            answer,
+            |_| {},
+        );
+    }
+
+    fn recolor(name: &str, is_repair: bool) -> Change {
+        let (before, after) = (Some(thing(name, 1, 1, "red")), Some(thing(name, 1, 2, "blue")));
+        Change { resource: things(), name: Name::new("ns", name), before, after, is_effective: true, is_repair }
+    }
+
+    #[test]
+    fn history_and_the_scheduler_agree_on_whether_a_run_changed_anything() {
+        for is_effective in [true, false] {
+            let mut log = RunLog::new(id("primary"), true);
+            call(&mut log, "apply", "child", vec![Change { is_effective, ..recolor("child", false) }], Answer::Done);
+            assert_eq!(log.take_steps().0[0].wrote(), is_effective);
+            assert_eq!(log.take_ending(&DONE, POLL).effects.changed, is_effective);
+        }
+    }
+
+    #[test]
+    fn a_fight_explains_churn_better_than_the_status_write_that_follows_it() {
+        let mut log = RunLog::new(id("primary"), false);
+        call(&mut log, "apply", "child", vec![recolor("child", true)], Answer::Done);
+        call(&mut log, "set-status", "primary", vec![recolor("primary", false)], Answer::Done);
+        let (reason, message) = log.explain_churn().unwrap();
+        assert!(reason == "FieldConflict" && message.contains("color of Thing ns/child"), "{message}");
+        assert_eq!(log.take_ending(&DONE, POLL).effects.objects, [id("child")]);
+    }
+
+    #[test]
+    fn past_the_steps_that_it_keeps_it_still_knows_what_was_named_and_what_failed() {
+        let mut log = RunLog::new(id("primary"), true);
+        (0..1000).for_each(|n| call(&mut log, "get", &n.to_string(), Vec::new(), Answer::Absent));
+        call(&mut log, "get", "unreadable", Vec::new(), Answer::Failed(&Error::unavailable("")));
+        assert!(log.found_absent(id("999")) && !log.found_absent(id("unreadable")) && !log.has_failed_write());
+        call(&mut log, "apply", "late", Vec::new(), Answer::Failed(&Error::invalid("")));
+        assert!(log.has_named(id("late")) && log.has_failed_write());
+        let (steps, left_out) = log.take_steps();
+        assert_eq!((steps.len() + left_out, steps.last().unwrap().function), (1002, "apply"));
+    }
+
+    #[test]
+    fn a_missing_right_is_told_once_and_makes_the_key_poll() {
+        let (mut log, denial) = (RunLog::new(id("primary"), false), Error::refusal(reason::FORBIDDEN, "no"));
+        assert_eq!([&Error::invalid("no"), &denial, &denial].map(|error| log.refuse(error)), [false, true, false]);
+        assert_eq!(log.take_ending(&DONE, POLL).poll, Some(POLL));
+    }
+}
