@@ -275,9 +275,15 @@ apiVersion: v1
 kind: Namespace
 metadata:
   name: trimtab-system
+  annotations:
+    argocd.argoproj.io/compare-options: IgnoreExtraneous
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
   labels:
     app.kubernetes.io/part-of: trimtab
     pod-security.kubernetes.io/enforce: restricted
+    trimtab.dev/protected: "true"
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -574,7 +580,8 @@ spec:
       app.kubernetes.io/name: trimtab
   unhealthyPodEvictionPolicy: AlwaysAllow
 ---
-# What many namespaces depend on is deleted only on purpose: CRDs, and the parts of a platform's converter.
+# What many namespaces depend on is deleted only on purpose: CRDs, the parts of a platform's converter, and the
+# host's namespace, which holds those.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -595,6 +602,7 @@ spec:
         operations: [UPDATE, DELETE]
       - {apiGroups: [trimtab.dev], apiVersions: ["*"], resources: [handlers], operations: [UPDATE, DELETE]}
       - {apiGroups: [""], apiVersions: [v1], resources: [configmaps, serviceaccounts], operations: [UPDATE, DELETE]}
+      - {apiGroups: [""], apiVersions: [v1], resources: [namespaces], operations: [UPDATE, DELETE]}
       - apiGroups: [rbac.authorization.k8s.io]
         apiVersions: [v1]
         resources: [roles, rolebindings, clusterroles, clusterrolebindings]
@@ -609,11 +617,13 @@ spec:
         variables.terminating || variables.annotations[?'trimtab.dev/allow-delete'].orValue('') == 'true'
     - name: isCRD
       expression: request.kind.kind == 'CustomResourceDefinition'
+    - name: isNamespace
+      expression: request.kind.kind == 'Namespace'
     # The object, as kubectl takes it.
     - name: target
       expression: |-
         (variables.isCRD ? 'crd' : request.kind.kind.lowerAscii()) + ' ' + oldObject.metadata.name
-          + (namespaceObject == null ? '' : ' -n ' + request.namespace)
+          + (variables.isNamespace || namespaceObject == null ? '' : ' -n ' + request.namespace)
     - name: installation
       expression: |-
         variables.annotations[?'trimtab.dev/installation'].orValue('').split('/')
@@ -626,6 +636,7 @@ spec:
       expression: |-
         variables.isCRD
           ? "this CRD is shared, and deleting it deletes every namespace's " + dyn(oldObject).spec.names.kind + ' objects'
+          : variables.isNamespace ? 'this namespace holds the converters of shared CRDs, which every namespace depends on'
           : 'this ' + request.kind.kind + " belongs to the platform's converter, which every namespace depends on"
     - name: allow
       expression: |-
@@ -635,7 +646,7 @@ spec:
       reason: Forbidden
       messageExpression: |-
         variables.cause + '. '
-          + (variables.isCRD ? 'To delete it all the same, '
+          + (variables.isCRD || variables.isNamespace ? 'To delete it all the same, '
             : 'To remove the converter, run `' + variables.uninstall + '`. To delete only this, ')
           + variables.allow
     # For an update the reason stays Invalid: with any other, `kubectl apply` prints the whole patch.

@@ -52,16 +52,16 @@ mod tests {
     use crate::fixtures::things;
 
     #[test]
-    fn a_doubt_reaches_only_reads_that_it_could_alter_and_passes() {
-        let (mut doubts, now, things) = (UnconfirmedWrites::default(), Instant::now(), things());
-        doubts.add(&things, &Name::new("ns", "a"), now);
-        assert!(doubts.affect_object(&things, &Name::new("ns", "a"), now));
-        assert!(doubts.affect_list(&things, Some("ns"), now) && doubts.affect_list(&things, None, now));
-        assert!(!doubts.affect_object(&things, &Name::new("ns", "b"), now));
-        assert!(!doubts.affect_list(&things, Some("other"), now));
+    fn an_unconfirmed_write_reaches_only_reads_that_it_could_alter_and_passes() {
+        let (mut writes, now, things) = (UnconfirmedWrites::default(), Instant::now(), things());
+        writes.add(&things, &Name::new("ns", "a"), now);
+        assert!(writes.affect_object(&things, &Name::new("ns", "a"), now));
+        assert!(writes.affect_list(&things, Some("ns"), now) && writes.affect_list(&things, None, now));
+        assert!(!writes.affect_object(&things, &Name::new("ns", "b"), now));
+        assert!(!writes.affect_list(&things, Some("other"), now));
 
-        doubts.add(&things, &Name::new("ns", ""), now);
-        assert!(doubts.affect_object(&things, &Name::new("ns", "b"), now));
-        assert!(!doubts.affect_list(&things, None, now + WATCH_CATCHES_UP));
+        writes.add(&things, &Name::new("ns", ""), now);
+        assert!(writes.affect_object(&things, &Name::new("ns", "b"), now));
+        assert!(!writes.affect_list(&things, None, now + WATCH_CATCHES_UP));
     }
 }

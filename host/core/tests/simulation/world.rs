@@ -166,7 +166,7 @@ impl World {
         let (controller, watch) = (self.state.add_controller(id), self.attach(at, id, reviewed, watched));
         let source = self.watches[watch].id;
         self.state.set_primaries(controller, vec![source], primaries.clone(), self.now);
-        let (doubts, freshness, ledgers) = Default::default();
+        let (unconfirmed, freshness, ledgers) = Default::default();
         let paused = false;
         self.handlers.push(Handler {
             id,
@@ -176,7 +176,7 @@ impl World {
             resync,
             paused,
             source,
-            doubts,
+            unconfirmed,
             freshness,
             ledgers,
             selected,
