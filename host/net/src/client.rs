@@ -10,18 +10,19 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures::future::BoxFuture;
+use http::header::{HOST, PROXY_AUTHORIZATION};
 use http::{Method, Request, Response, Uri};
 use http_body_util::Full;
 use hyper::body::Incoming;
 use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::Client;
-use hyper_util::client::legacy::connect::proxy::Tunnel;
-use hyper_util::client::proxy::matcher::Matcher;
+use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use rustls::ClientConfig;
 use rustls::pki_types::ServerName;
 use tokio::net::TcpStream;
-use tower::{BoxError, ServiceExt};
+use tokio_util::task::AbortOnDropHandle;
+use tower::BoxError;
 use trimtab_core::Error;
 use trimtab_core::access::Endpoint;
 
@@ -133,21 +134,34 @@ impl Dialer {
     async fn connect(self, uri: Uri) -> Result<TokioIo<TcpStream>, BoxError> {
         let endpoint = endpoint_of(&uri).ok_or("the URL has no valid host and port")?;
         let is_local = endpoint.host == "localhost" || endpoint.host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
-        if let Some(proxy) = (self.uses_proxy && !is_local).then(|| Matcher::from_env().intercept(&uri)).flatten() {
-            if proxy.uri().scheme_str() != Some("http") {
-                return Err("the proxy in the environment must be an http:// URL".into());
-            }
-            let mut tunnel = Tunnel::new(proxy.uri().clone(), Self { uses_proxy: false, ..self });
-            if let Some(credentials) = proxy.basic_auth() {
-                tunnel = tunnel.with_auth(credentials.clone());
-            }
-            let tunnelled = tunnel.oneshot(format!("http://{endpoint}").parse()?).await;
-            return tunnelled
-                .map_err(|error| format!("through the proxy {}: {}", proxy.uri(), HttpError::of(&error)).into());
+        match (self.uses_proxy && !is_local).then(|| Matcher::from_env().intercept(&uri)).flatten() {
+            Some(proxy) => self.tunnel(&proxy, &endpoint).await,
+            None => self.dial(&endpoint).await,
         }
+    }
+
+    /// hyper-util's own tunnel does not say what the proxy answered.
+    async fn tunnel(&self, proxy: &Intercept, to: &Endpoint) -> Result<TokioIo<TcpStream>, BoxError> {
+        let through = endpoint_of(proxy.uri()).filter(|_| proxy.uri().scheme_str() == Some("http"));
+        let through = through.ok_or("the proxy in the environment must be an http:// URL")?;
+        let mut request = Request::connect(to.to_string()).header(HOST, to.to_string());
+        if let Some(credentials) = proxy.basic_auth() {
+            request = request.header(PROXY_AUTHORIZATION, credentials);
+        }
+        let socket = self.dial(&through).await.map_err(|error| format!("cannot reach the proxy {through}: {error}"))?;
+        let (mut sender, connection) = hyper::client::conn::http1::handshake(socket).await?;
+        let _connection = AbortOnDropHandle::new(tokio::spawn(connection.with_upgrades()));
+        let response = sender.send_request(request.body(Full::<Bytes>::default())?).await?;
+        if !response.status().is_success() {
+            return Err(format!("the proxy {through} answered {}", response.status()).into());
+        }
+        Ok(hyper::upgrade::on(response).await?.downcast().map_err(|_| "the tunnel is no TCP connection")?.io)
+    }
+
+    async fn dial(&self, endpoint: &Endpoint) -> Result<TokioIo<TcpStream>, BoxError> {
         let resolved = tokio::net::lookup_host((endpoint.host.as_str(), endpoint.port)).await?;
         let check = |address: SocketAddr| {
-            self.check.as_ref().map_or(Ok(()), |check| check(&endpoint, address.ip())).map(|()| address)
+            self.check.as_ref().map_or(Ok(()), |check| check(endpoint, address.ip())).map(|()| address)
         };
         let checked: Vec<Result<SocketAddr, Error>> = resolved.map(check).collect();
         let allowed: Vec<SocketAddr> = checked.iter().flatten().copied().collect();
