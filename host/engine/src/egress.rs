@@ -5,20 +5,18 @@ use std::time::Duration;
 
 use http::Method;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
-use trimtab_core::access::Endpoint;
+use trimtab_core::access::{Egress, Endpoint};
 use trimtab_core::{Error, Result, reason};
 use trimtab_net::client::{Dialer, HttpClient, HttpError};
 use trimtab_net::tls;
 use trimtab_sandbox::{HttpRequest, HttpResponse};
-
-use super::handler::Installation;
 
 const MAX_RESPONSE_BYTES: usize = 8 << 20;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Where `request` goes, if the names allow it.
-pub(super) fn admit(installation: &Installation, request: &HttpRequest) -> Result<Endpoint> {
+pub(super) fn admit(egress: &Egress, request: &HttpRequest) -> Result<Endpoint> {
     let uri = request.uri();
     let authority = uri.authority().filter(|authority| !authority.as_str().contains('@'));
     let authority =
@@ -29,25 +27,19 @@ pub(super) fn admit(installation: &Installation, request: &HttpRequest) -> Resul
     let default_port = if uri.scheme_str() == Some("http") { 80 } else { 443 };
     let port = if authority.as_str() == authority.host() { default_port } else { authority.port_u16().unwrap_or(0) };
     let endpoint = Endpoint { host: authority.host().trim_matches(['[', ']']).to_ascii_lowercase(), port };
-    installation.egress.check_name(&endpoint).map(|()| endpoint)
+    egress.check_name(&endpoint).map(|()| endpoint)
 }
 
 /// Errors name the endpoint alone, as a path or a query may hold a secret.
-pub(super) async fn send(
-    installation: Arc<Installation>,
-    endpoint: Endpoint,
-    mut request: HttpRequest,
-) -> Result<HttpResponse> {
+pub(super) async fn send(client: Arc<Client>, endpoint: Endpoint, mut request: HttpRequest) -> Result<HttpResponse> {
     let failed = |why: &dyn std::fmt::Display| Error::unavailable(format!("the request to {endpoint} failed: {why}"));
-    let ca_bundle = &installation.plan.access.ca_bundle;
-    let is_unusable = || !ca_bundle.is_empty() && tls::certificates(ca_bundle.as_bytes()).next().is_none();
-    if request.uri().scheme_str() != Some("http") && is_unusable() {
+    if request.uri().scheme_str() != Some("http") && client.has_bad_ca_bundle {
         return Err(Error::refusal(reason::INVALID, "the Handler's caBundle holds no PEM certificate"));
     }
     // The guest's word for the length could smuggle a second request behind the first.
     request.headers_mut().remove(http::header::CONTENT_LENGTH);
     let whole = async {
-        let response = installation.http.get_or_init(|| client(&installation)).send(request).await;
+        let response = client.http.send(request).await;
         let response = response.map_err(|error| match error {
             HttpError::Refused(refusal) => refusal,
             HttpError::UnknownIssuer(why) => failed(&format_args!("{why}. Name its CA in the Handler's spec.caBundle")),
@@ -66,13 +58,22 @@ pub(super) async fn send(
     tokio::time::timeout(TIMEOUT, whole).await.map_err(|_| failed(&format_args!("it took more than {TIMEOUT:?}")))?
 }
 
-fn client(installation: &Installation) -> HttpClient {
-    let (mut roots, egress) = (tls::system_roots(), installation.egress.clone());
-    roots.add_parsable_certificates(tls::certificates(installation.plan.access.ca_bundle.as_bytes()));
-    let dialer = Dialer {
-        check: Some(Arc::new(move |endpoint, address| egress.check_address(endpoint, address))),
-        connect_timeout: Some(CONNECT_TIMEOUT),
-        uses_proxy: false,
-    };
-    HttpClient::new(dialer, &tls::client(roots), None)
+/// One plan's, so that no other Handler uses its connections.
+pub(super) struct Client {
+    http: HttpClient,
+    has_bad_ca_bundle: bool,
+}
+
+impl Client {
+    pub fn new(egress: Egress, ca_bundle: &str) -> Self {
+        let mut roots = tls::system_roots();
+        let (added, _) = roots.add_parsable_certificates(tls::certificates(ca_bundle.as_bytes()));
+        let dialer = Dialer {
+            check: Some(Arc::new(move |endpoint, address| egress.check_address(endpoint, address))),
+            connect_timeout: Some(CONNECT_TIMEOUT),
+            uses_proxy: false,
+        };
+        let http = HttpClient::new(dialer, &tls::client(roots), None);
+        Self { http, has_bad_ca_bundle: added == 0 && !ca_bundle.is_empty() }
+    }
 }

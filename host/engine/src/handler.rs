@@ -18,7 +18,6 @@ use super::problems::Problems;
 use super::{ControllerPlan, Engine, Health, KeyName, Plan, Shard, Share};
 use trimtab_cluster::Api;
 use trimtab_cluster::events::Recorder;
-use trimtab_net::client::HttpClient;
 use trimtab_telemetry::metrics::ControllerMetrics;
 
 const LONGEST_THROTTLE: Duration = Duration::from_secs(30);
@@ -125,7 +124,7 @@ pub(super) struct Installation {
     pub gate: Gate,
     pub egress: Egress,
     /// For egress. It is made at first use.
-    pub http: OnceLock<HttpClient>,
+    pub http: OnceLock<Arc<crate::egress::Client>>,
     /// Shared with earlier plans of the same access, whose runs may still be under way.
     pub revoked: Arc<AtomicBool>,
     /// Its runs may finish, and no more may start.

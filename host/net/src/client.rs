@@ -3,21 +3,25 @@
 //! Invariant: the address that was checked is the one connected to, whether the URL has a name or a literal.
 //! Connections are reused only within one [`HttpClient`], so each Handler and purpose gets its own.
 
+use std::collections::HashSet;
 use std::error::Error as StdError;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use bytes::Bytes;
 use futures::future::BoxFuture;
-use http::header::{HOST, PROXY_AUTHORIZATION};
-use http::{Method, Request, Response, Uri};
+use http::header::{CONNECTION, HOST, PROXY_AUTHORIZATION};
+use http::uri::Authority;
+use http::{HeaderValue, Method, Request, Response, Uri};
 use http_body_util::Full;
 use hyper::body::Incoming;
 use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::Client;
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use parking_lot::Mutex;
 use rustls::ClientConfig;
 use rustls::pki_types::ServerName;
 use tokio::net::TcpStream;
@@ -27,9 +31,10 @@ use trimtab_core::Error;
 use trimtab_core::access::Endpoint;
 
 const MAX_HEAD_BYTES: usize = 64 << 10;
-/// Short, as a guest chooses how many hosts it calls.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
 const IDLE_FOR_A_HOST: usize = 4;
+/// A guest chooses how many hosts it calls, so connections are kept only to the first few.
+const HOSTS_KEPT: usize = 8;
 
 /// Refuses an address that an endpoint has resolved to.
 pub type AddressCheck = Arc<dyn Fn(&Endpoint, IpAddr) -> Result<(), Error> + Send + Sync>;
@@ -56,8 +61,17 @@ pub enum HttpError {
     Failed(String),
 }
 
+pub struct HttpClient {
+    client: Client<HttpsConnector<Connector>, Full<Bytes>>,
+    dials: Arc<AtomicUsize>,
+    kept_hosts: Mutex<HashSet<Option<Authority>>>,
+}
+
 #[derive(Clone)]
-pub struct HttpClient(Client<HttpsConnector<Dialer>, Full<Bytes>>);
+struct Connector {
+    dialer: Dialer,
+    dials: Arc<AtomicUsize>,
+}
 
 impl HttpClient {
     /// With `server_name`, that is what the server's certificate must have, in place of the URL's host.
@@ -68,19 +82,30 @@ impl HttpClient {
         }
         let mut client = Client::builder(TokioExecutor::new());
         client.pool_timer(TokioTimer::new()).pool_idle_timeout(IDLE_TIMEOUT).pool_max_idle_per_host(IDLE_FOR_A_HOST);
-        Self(client.http1_max_buf_size(MAX_HEAD_BYTES).build(connector.enable_http1().wrap_connector(dialer)))
+        let dials = Arc::new(AtomicUsize::new(0));
+        let connector = connector.enable_http1().wrap_connector(Connector { dialer, dials: dials.clone() });
+        Self { client: client.http1_max_buf_size(MAX_HEAD_BYTES).build(connector), dials, kept_hosts: Mutex::default() }
     }
 
-    pub async fn send(&self, request: Request<Bytes>) -> Result<Response<Incoming>, HttpError> {
-        // A server may close a kept connection just as a request leaves. A read can safely be sent again.
+    pub async fn send(&self, mut request: Request<Bytes>) -> Result<Response<Incoming>, HttpError> {
+        if !self.keeps_connections_to(request.uri()) {
+            request.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+        }
+        // A server may close a kept connection just as a request leaves. A read can then be sent again.
         let again = matches!(*request.method(), Method::GET | Method::HEAD).then(|| request.clone());
-        let sent = match (self.0.request(request.map(Full::new)).await, again) {
-            (Err(error), Some(again)) if !error.is_connect() && causes(&error).any(is_hang_up) => {
-                self.0.request(again.map(Full::new)).await
+        let dials = self.dials.load(Relaxed);
+        let sent = match (self.client.request(request.map(Full::new)).await, again) {
+            (Err(error), Some(again)) if self.dials.load(Relaxed) == dials && causes(&error).any(is_hang_up) => {
+                self.client.request(again.map(Full::new)).await
             }
             (sent, _) => sent,
         };
         sent.map_err(|error| HttpError::of(&error))
+    }
+
+    fn keeps_connections_to(&self, uri: &Uri) -> bool {
+        let (mut kept, host) = (self.kept_hosts.lock(), uri.authority().cloned());
+        kept.contains(&host) || kept.len() < HOSTS_KEPT && kept.insert(host)
     }
 }
 
@@ -176,7 +201,7 @@ impl Dialer {
     }
 }
 
-impl tower::Service<Uri> for Dialer {
+impl tower::Service<Uri> for Connector {
     type Response = TokioIo<TcpStream>;
     type Error = BoxError;
     type Future = BoxFuture<'static, Result<Self::Response, BoxError>>;
@@ -186,14 +211,13 @@ impl tower::Service<Uri> for Dialer {
     }
 
     fn call(&mut self, uri: Uri) -> Self::Future {
-        Box::pin(self.clone().connect(uri))
+        self.dials.fetch_add(1, Relaxed);
+        Box::pin(self.dialer.clone().connect(uri))
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-
     use http_body_util::BodyExt;
 
     use super::*;
@@ -219,13 +243,13 @@ mod tests {
         let get = || Request::get(&url).body(Bytes::new()).unwrap();
         static CHECKS: AtomicUsize = AtomicUsize::new(0);
         let allowed = client(Arc::new(|_, _| {
-            CHECKS.fetch_add(1, SeqCst);
+            CHECKS.fetch_add(1, Relaxed);
             Ok(())
         }));
         for _ in 0..20 {
             allowed.send(get()).await.unwrap().into_body().collect().await.unwrap();
         }
-        assert!((1..20).contains(&CHECKS.load(SeqCst)), "no connection was reused");
+        assert!((1..20).contains(&CHECKS.load(Relaxed)), "no connection was reused");
         let refused = client(Arc::new(|_, address| Err(Error::invalid(address.to_string())))).send(get()).await;
         assert!(matches!(refused, Err(HttpError::Refused(error)) if error.message == "127.0.0.1"));
     }

@@ -40,7 +40,10 @@ pub async fn keep_in_secret(
             bundle.send_if_modified(|held| std::mem::replace(held, authority.bundle.clone()) != authority.bundle);
             Ok(())
         });
-        let trouble = kept.err().map(|error| format!("{error:#}").replace("`trimtab manifests`", "`trimtab install`"));
+        let trouble = kept.err().map(|error| match error.downcast::<trimtab_core::ApiError>() {
+            Ok(failure) => failure.error.granted_by("trimtab install").to_string(),
+            Err(error) => format!("{error:#}"),
+        });
         if let Some(why) = trouble.as_ref().filter(|why| **why != told) {
             tracing::warn!("cannot keep the webhooks' certificate in Secret {secret}: {why}");
         }

@@ -19,7 +19,7 @@ use crate::{ApiError, ApiErrorKind, CallId, Error, Intent, Name, Object, Resourc
 /// No object is ever at this version: with it an apply creates, and otherwise conflicts.
 const ONLY_IF_ABSENT: (&str, &str) = ("resourceVersion", "1");
 
-/// What the apply may do beside itself.
+/// What the caller permits besides the apply request.
 #[derive(Clone, Copy)]
 pub struct Rights {
     /// The module may get the object.

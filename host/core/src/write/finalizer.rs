@@ -106,7 +106,7 @@ impl<F: Fn(&Object) -> bool> Write for Add<'_, F> {
                 if lacks_only_the_mark
                     && (failure.is_forbidden() || failure.is_invalid() || failure.kind == ApiErrorKind::BadRequest) =>
             {
-                Ok(Step::Done(Outcome::Skipped(None)))
+                Ok(Step::Done(Outcome::Waived(failure.error)))
             }
             Err(failure) if failure.is_stale() => Ok(Step::GetLive),
             Err(failure) => Err(failure),

@@ -51,6 +51,8 @@ pub enum Outcome {
     Skipped(Option<Arc<Object>>),
     /// `change` is absent if the reply does not show what the write did.
     Sent { reply: Reply, change: Option<Change> },
+    /// The API server refused it, and the run can do without it.
+    Waived(Error),
     /// The primary has been deleted or replaced, or is no longer this controller's.
     PrimaryGone,
 }
@@ -89,7 +91,7 @@ impl Outcome {
                 object.json().into()
             }
             Self::Sent { reply, .. } => reply.body,
-            Self::Skipped(None) | Self::PrimaryGone => String::new(),
+            Self::Skipped(None) | Self::Waived(_) | Self::PrimaryGone => String::new(),
         }
     }
 }

@@ -170,7 +170,7 @@ impl Run {
 
     async fn http(&self, request: HttpRequest) -> Result<HttpResponse> {
         let installation = self.installation();
-        let endpoint = egress::admit(installation, &request)?;
+        let endpoint = egress::admit(&installation.egress, &request)?;
         if !self.engine.settings.policy.allows_side_effects()
             && !matches!(*request.method(), Method::GET | Method::HEAD)
         {
@@ -181,6 +181,8 @@ impl Run {
         }
         let _slot = self.http_slots.acquire().await;
         self.client().throttle().await?;
-        self.engine.on_io(egress::send(installation.clone(), endpoint, request)).await?
+        let new_client =
+            || Arc::new(egress::Client::new(installation.egress.clone(), &installation.plan.access.ca_bundle));
+        self.engine.on_io(egress::send(installation.http.get_or_init(new_client).clone(), endpoint, request)).await?
     }
 }

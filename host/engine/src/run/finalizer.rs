@@ -60,7 +60,8 @@ impl Run {
         write: impl Write,
         primary: &Arc<Object>,
     ) -> Result<Outcome> {
-        self.begin_call(function, true);
+        // Not a write of the guest's, so its failure does not stop `prune`.
+        self.begin_call(function, false);
         let outcome = self
             .perform(write, (&self.controller.resource, self.name()), Some(primary.clone()))
             .await
@@ -69,7 +70,11 @@ impl Run {
         if matches!(outcome, Ok(Outcome::Skipped(_) | Outcome::PrimaryGone)) {
             self.describe_call(|step| step.function = "");
         }
-        self.end_call(outcome.as_ref().map_or_else(Answer::Failed, |_| Answer::Done), None);
+        let answer = match &outcome {
+            Err(error) | Ok(Outcome::Waived(error)) => Answer::Failed(error),
+            Ok(_) => Answer::Done,
+        };
+        self.end_call(answer, None);
         outcome
     }
 

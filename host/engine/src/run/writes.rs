@@ -18,7 +18,7 @@ use super::Run;
 
 impl Run {
     pub(super) async fn apply(self: &Arc<Self>, text: &str, options: Option<&str>) -> Result<String> {
-        // Another module makes other marks of the same text.
+        // With the installation, as another module would give the same text other ownership metadata.
         let call = CallId::of((text, options, self.installation().serial));
         if let Some(object) = self.still_applied(call).await? {
             return Ok(self.count_skip(Outcome::Skipped(Some(object))).into_json());
@@ -44,7 +44,7 @@ impl Run {
     /// The object, if this very call has passed the gate and been skipped before, and would be again.
     async fn still_applied(&self, call: CallId) -> Result<Option<Arc<Object>>> {
         let parsed = self.records.lock().parsed(call).cloned();
-        // Where the read would be a request, the long way must not make it twice.
+        // Only for reads from the cache: a miss would otherwise cost two requests.
         let Some(parsed) = parsed.filter(|it| self.may_watch(&it.resource, it.name.namespace())) else {
             return Ok(None);
         };

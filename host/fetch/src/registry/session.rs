@@ -129,7 +129,7 @@ impl<'a> Session<'a> {
             )),
             _ => None,
         };
-        let Some(mut parameters) = bearer_parameters(challenge) else { return Ok(basic) };
+        let Some(mut parameters) = bearer_parameters(challenge)? else { return Ok(basic) };
         let realm = parameters.remove("realm").ok_or_else(|| garbled("a challenge with no realm"))?;
         let scope = format!("repository:{}:{}", self.image.repository(), self.actions);
         let mut pairs = vec![("scope", scope.as_str())];
@@ -189,10 +189,12 @@ pub(super) fn location(url: &str, reply: &Reply) -> Result<String> {
 }
 
 /// The parameters of a `Bearer` challenge, by their names in lower case.
-fn bearer_parameters(header: &str) -> Option<HashMap<String, String>> {
-    let bearer =
-        http_auth::ChallengeParser::new(header).flatten().find(|it| it.scheme.eq_ignore_ascii_case("bearer"))?;
-    Some(bearer.params.iter().map(|(name, value)| (name.to_ascii_lowercase(), value.to_unescaped())).collect())
+fn bearer_parameters(header: &str) -> Result<Option<HashMap<String, String>>> {
+    let challenges = if header.is_empty() { Ok(Vec::new()) } else { http_auth::parse_challenges(header) };
+    let challenges = challenges.map_err(|_| garbled("a WWW-Authenticate header that is not valid"))?;
+    let bearer = challenges.iter().find(|challenge| challenge.scheme.eq_ignore_ascii_case("bearer"));
+    Ok(bearer
+        .map(|it| it.params.iter().map(|(name, value)| (name.to_ascii_lowercase(), value.to_unescaped())).collect()))
 }
 
 /// Seconds, or a date.
@@ -207,10 +209,11 @@ mod tests {
 
     #[test]
     fn a_challenge_may_quote_its_values_or_not() {
-        let found =
-            bearer_parameters(r#"bearer scope="repository:a:pull,push", Realm="https://a/t?x=1",service=a"#).unwrap();
+        let found = bearer_parameters(r#"bearer scope="repository:a:pull,push", Realm="https://a/t?x=1",service=a"#)
+            .unwrap()
+            .unwrap();
         assert_eq!((&*found["realm"], &*found["service"]), ("https://a/t?x=1", "a"));
-        assert!(bearer_parameters(r#"Basic realm="a""#).is_none());
+        assert!(bearer_parameters(r#"Basic realm="a""#).unwrap().is_none());
     }
 
     #[test]

@@ -24,7 +24,7 @@ use crate::reason::{REGISTRY_NOT_ALLOWED, REGISTRY_TIMEOUT, REGISTRY_UNAVAILABLE
 
 const PROGRESS_EVERY: Duration = Duration::from_secs(1);
 
-/// A response whose body is yet to be read. Dropping it closes the connection.
+/// A response whose body is yet to be read.
 pub(super) struct Reply {
     pub response: Response<Incoming>,
     pub endpoint: Endpoint,

@@ -21,7 +21,7 @@ use trimtab_net::{server, tls};
 
 #[derive(clap::Args)]
 pub struct Why {
-    /// A primary, a child or anything that a run reads, such as myapp/web or controller_sets.apps/web
+    /// A primary, a child or anything that a run reads, such as myapp/web or deployments.apps/web
     #[arg(value_name = "KIND/NAME")]
     object: String,
     /// The name, if it is not given after a slash

@@ -65,7 +65,7 @@ pub struct Reconciler {
     leftovers: leftovers::Leftovers,
     lacks: watch::Sender<grants::Lacks>,
     reviewing: Option<AbortOnDropHandle<()>>,
-    /// It does not stop the handler.
+    /// An error in reading the CA bundle. It is reported, and the handler keeps running.
     ca_problem: Option<Error>,
     claimed: bool,
     rivals_changed: Arc<Notify>,
@@ -80,7 +80,7 @@ impl Reconciler {
         tokio::select! {
             biased;
             _ = last.wait_for(|_| false) => {}
-            () = reconciler.keep(updates, &listing) => {}
+            () = reconciler.reconcile_loop(updates, &listing) => {}
         }
         if last.borrow().is_deleted && reconciler.leading.is_some() {
             reconciler.controllers.record_deletion();
@@ -113,7 +113,7 @@ impl Reconciler {
         }
     }
 
-    async fn keep(&mut self, mut updates: watch::Receiver<Desired>, listing: &Listing) {
+    async fn reconcile_loop(&mut self, mut updates: watch::Receiver<Desired>, listing: &Listing) {
         let mut tenures = self.context.serve.leadership.over(&self.name);
         let (mut lacks_changed, mut injected) = (self.lacks.subscribe(), self.injection.problem.subscribe());
         let (mut leftovers_changed, mut webhook_failures) = (self.leftovers.findings.subscribe(), listing.failures());
@@ -177,7 +177,7 @@ impl Reconciler {
         let is_distrusted = |((.., trust), good): (&(_, _, Trust), &LoadedModule)| trust.unmet(&good.signers).is_some();
         let must_drop = old.object.uid() != self.wanted.object.uid()
             || parsed.as_ref().zip(self.lifecycle.current()).is_some_and(is_distrusted);
-        if identity(&old) != identity(&self.wanted) {
+        if must_drop || identity(&old) != identity(&self.wanted) {
             self.step(Event::SpecChanged(if must_drop { Carry::Drop } else { Carry::Keep }));
         }
         if is_outdated {
