@@ -1,10 +1,9 @@
 //! Conversion is the platform's, and goes on whatever a tenant does.
 
 use trimtab_tests::prelude::*;
-use trimtab_tests::serve::{Handler, Manifests};
+use trimtab_tests::serve::{Handler, Manifests, Platform};
 
 use super::support::*;
-use crate::serve::support::vacant;
 
 fn converting(kind: &str) -> Probe {
     let probe = defining(kind, &["v1", "v2"], json!({"size": {"type": "integer"}}));
@@ -73,7 +72,8 @@ fn a_failed_conversion_names_its_object_on_the_converter_until_it_is_mended() {
 
 #[test]
 fn neither_a_hosts_selector_nor_a_tenants_bound_keeps_its_converters_from_running() {
-    let platform = vacant();
+    // Its own, as converters stay in the host's namespace.
+    let platform = Platform::install();
     let _host = platform.serve().args(["--handler-selector=pool=batch", "--max-handlers-per-tenant=1"]).start();
     let (ns, system) = (platform.cluster().namespace(), Namespace::existing(platform.cluster(), "trimtab-system"));
     for kind in ["Dial", "Meter"] {
