@@ -26,6 +26,7 @@ pub(super) fn no_reply(why: String) -> ApiError {
 fn classify(code: u16, message: &str) -> ApiErrorKind {
     match code {
         400 => ApiErrorKind::BadRequest,
+        403 if message.ends_with("because it is being terminated") => ApiErrorKind::NamespaceTerminating,
         403 => ApiErrorKind::Forbidden,
         404 => ApiErrorKind::NotFound,
         409 if message.contains("Apply failed with") => {

@@ -86,14 +86,6 @@ impl Recorder {
     }
 }
 
-/// Asked by a dry run of an Event, which the host may create where it may not get the namespace.
-pub async fn is_namespace_gone(api: &Api, namespace: &str) -> bool {
-    let events = builtin::known("events.k8s.io/v1", "Event");
-    let body = json!({"apiVersion": events.api_version, "kind": events.kind, "metadata": {"name": "probe"}});
-    let request = Request::collection(Verb::Create, events, Some(namespace)).with("dryRun", "All").body(body);
-    api.send(&request).await.is_err_and(|failure| failure.is_not_found())
-}
-
 impl Recording {
     pub async fn send(self, api: &Api) -> Result<(), ApiError> {
         if let Some(update) = &self.update {

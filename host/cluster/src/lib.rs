@@ -9,6 +9,7 @@ pub mod events;
 pub mod finalizers;
 pub mod lease;
 mod multiplex;
+pub mod namespaces;
 pub mod offline;
 mod pace;
 pub mod reflector;

@@ -6,7 +6,9 @@ use crate::Error;
 pub enum ApiErrorKind {
     /// 400.
     BadRequest,
-    /// 403.
+    /// 403 for a create in a namespace that is being deleted.
+    NamespaceTerminating,
+    /// Any other 403.
     Forbidden,
     /// 404 for the object or its subresource.
     NotFound,
@@ -52,8 +54,9 @@ impl ApiError {
         self.kind == ApiErrorKind::NotFound
     }
 
+    /// Any 403.
     pub fn is_forbidden(&self) -> bool {
-        self.kind == ApiErrorKind::Forbidden
+        matches!(self.kind, ApiErrorKind::Forbidden | ApiErrorKind::NamespaceTerminating)
     }
 
     /// Any 409.

@@ -41,6 +41,7 @@ pub struct ControllerSet {
 struct Current {
     installation: Arc<Installation>,
     _monitor: AbortOnDropHandle<()>,
+    _namespace_watch: Option<AbortOnDropHandle<()>>,
 }
 
 /// The requests that the host makes for a controller must pass the gate like any other.
@@ -238,7 +239,11 @@ impl ControllerSet {
         let (module, version) = (&program.descriptor.name, &program.descriptor.version);
         tracing::info!(handler = self.handler.name, module, version, digest = program.digest, "handler started");
         let monitor = self.engine.io.spawn(self.engine.clone().monitor(installation.clone(), ids));
-        self.current = Some(Current { installation, _monitor: AbortOnDropHandle::new(monitor) });
+        let may_hold = installation.plan.access.account.is_some()
+            && program.controllers.iter().any(|controller| controller.primaries.finalizer.is_some());
+        let watch = || self.engine.io.spawn(self.engine.clone().await_namespace_deletion(self.handler.clone()));
+        let _namespace_watch = may_hold.then(watch).map(AbortOnDropHandle::new);
+        self.current = Some(Current { installation, _monitor: AbortOnDropHandle::new(monitor), _namespace_watch });
     }
 
     /// Ends its runs' access and its reads, and keeps its queues.
@@ -284,9 +289,9 @@ impl ControllerSet {
         self.handler.problems.lock().active()
     }
 
-    /// Whether it is finalizing an object outside its tenant's namespace.
-    pub fn is_finalizing_elsewhere(&self) -> bool {
-        !self.handler.finalizing_elsewhere.lock().is_empty()
+    /// Whether its namespace's deletion must wait for clean-up that the namespace's conditions do not show.
+    pub fn holds_namespace(&self) -> bool {
+        self.handler.namespace_hold.is_held()
     }
 
     /// Marked whenever `health` or `problems` may have changed.

@@ -48,7 +48,7 @@ impl Engine {
                     (Some(controller), Next::Gone(key)) => {
                         let handler = &controller.installation.handler;
                         handler.set_problems(&key, Vec::new());
-                        handler.set_finalizing(&key, false);
+                        handler.hold_namespace(&key, false);
                         handler.drop_series(&self, |series| series.forget(&key));
                     }
                     (None, Next::Gone(_)) => {}
@@ -66,7 +66,7 @@ impl Engine {
     async fn run(self: Arc<Self>, controller: Arc<Controller>, Job { mut ticket, primary, mut memory }: Job) {
         let (began, metrics) = (Instant::now(), &controller.metrics);
         metrics.queue_time.observe(ticket.waited().as_secs_f64());
-        controller.installation.handler.set_finalizing(ticket.key(), primary.terminating());
+        controller.note_namespace_hold(ticket.key(), &primary);
         let run = Run::new(
             self.clone(),
             controller.clone(),

@@ -1,6 +1,5 @@
 //! A handler's state, by lifetime: what outlives a swap, what one plan brings, and one controller of it.
 
-use std::collections::HashSet;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
@@ -13,6 +12,7 @@ use trimtab_core::series::Series;
 use trimtab_core::{ControllerId, Error, HandlerId, Key, Name, Rate, Resource, Result, Tenant};
 
 use super::client::{ScopedClient, check_not_revoked};
+use super::namespace_hold::NamespaceHold;
 use super::past::Past;
 use super::problems::Problems;
 use super::{ControllerPlan, Engine, Health, KeyName, Plan, Shard, Share};
@@ -32,8 +32,7 @@ pub(super) struct Handler {
     pub problems: Mutex<Problems>,
     pub series: Mutex<Series>,
     pub unconfirmed: Mutex<UnconfirmedWrites>,
-    /// Keys outside its tenant's namespace whose objects are being deleted. That namespace must outlast them.
-    pub finalizing_elsewhere: Mutex<HashSet<Key>>,
+    pub namespace_hold: NamespaceHold,
     pub past: Past,
     /// Those of its last plan.
     pub controllers: Mutex<Vec<ControllerId>>,
@@ -58,7 +57,7 @@ impl Handler {
             problems: Mutex::default(),
             series: Mutex::default(),
             unconfirmed: Mutex::default(),
-            finalizing_elsewhere: Mutex::default(),
+            namespace_hold: NamespaceHold::default(),
             events: Recorder::default(),
             event_rate: Mutex::new(Rate::new(EVENT_RATE, EVENT_RATE * 25)),
             log_rate: Mutex::new(Rate::new(log_rate, log_rate.saturating_mul(10))),
@@ -86,21 +85,14 @@ impl Handler {
         }
     }
 
-    pub fn set_finalizing(&self, key: &Key, is_finalizing: bool) {
-        let mut keys = self.finalizing_elsewhere.lock();
-        let was_empty = keys.is_empty();
-        if is_finalizing && key.name.namespace() != Some(&self.tenant) {
-            keys.insert(key.clone());
-        } else {
-            keys.remove(key);
-        }
-        if keys.is_empty() != was_empty {
+    pub fn hold_namespace(&self, key: &Key, holds: bool) {
+        if self.namespace_hold.set(key, holds) {
             self.changed.send_replace(());
         }
     }
 
     pub fn forget_controller(&self, engine: &Engine, controller: ControllerId) {
-        self.finalizing_elsewhere.lock().retain(|key| key.controller != controller);
+        self.namespace_hold.forget_controller(controller);
         self.problems.lock().forget_controller(controller);
         self.drop_series(engine, |series| series.forget_controller(controller));
         self.changed.send_replace(());

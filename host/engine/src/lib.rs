@@ -14,6 +14,7 @@ mod handler;
 mod hook;
 mod listing;
 mod memory;
+mod namespace_hold;
 mod past;
 mod plan;
 mod policy;

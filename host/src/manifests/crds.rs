@@ -35,12 +35,26 @@ impl Installation<'_> {
     }
 }
 
-/// The API server does not enforce an integer's format, and takes a list for a string that has one. So it would store
-/// what the module's type refuses.
+/// RFC 3339. policies.yaml has a copy, so that an upgrade may add it.
+const DATE_TIME: &str =
+    "^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}([.][0-9]{1,9})?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$";
+/// No part of a dotted address has a leading zero.
+const IP_ADDRESS: &str = "^([0-9A-Fa-f:]*:)?([0-9A-Fa-f]*|((0|[1-9][0-9]*)[.]){3}(0|[1-9][0-9]*))$";
+
+/// The API server does not enforce an integer's format, checks some formats of strings loosely or not at all, and takes
+/// a list for a string that has one. So it would store what the module's type refuses.
 fn enforce_formats(schema: &mut Value) {
     if schema["type"] == "string" && schema["format"].is_string() {
         // No list meets both.
         (schema["minItems"], schema["maxItems"]) = (1.into(), 0.into());
+        if schema["format"] == "ip" && schema["anyOf"].is_null() {
+            schema["anyOf"] = json!([{"format": "ipv4"}, {"format": "ipv6"}]);
+        }
+        match schema["format"].as_str().filter(|_| schema["pattern"].is_null()) {
+            Some("date-time") => schema["pattern"] = DATE_TIME.into(),
+            Some("ip" | "ipv4" | "ipv6") => schema["pattern"] = IP_ADDRESS.into(),
+            _ => {}
+        }
     }
     let (least, most): (i64, Option<i64>) = match schema["format"].as_str().filter(|_| schema["type"] == "integer") {
         Some("int8") => (i8::MIN.into(), Some(i8::MAX.into())),

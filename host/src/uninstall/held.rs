@@ -36,16 +36,22 @@ impl Held {
         for resource in Discovery::all(api, None).await?.into_iter().filter(may_hold) {
             let home = name.namespace().filter(|_| resource.namespaced);
             for namespace in [None].into_iter().chain(home.map(Some)) {
-                let Ok(found) = held.search(api, &resource, namespace).await else {
+                let uses: Vec<_> = recorded.iter().filter(|used| resource.answers_to(&used.qualified_kind())).collect();
+                let unmarked_by = |object: &Object| {
+                    let is_in_scope = |used: &FinalizerUse| object.name().namespace().is_none_or(|it| used.reaches(it));
+                    uses.iter().filter(|used| is_unmarked(object, &used.name) && is_in_scope(used)).collect::<Vec<_>>()
+                };
+                let is_wanted = |object: &Object| held.holds(object) || !unmarked_by(object).is_empty();
+                let Ok(objects) = finalizers::find(api, &resource, namespace, is_wanted).await else {
                     unsearched.extend(namespace.is_none().then(|| resource.qualified()));
                     continue;
                 };
-                if !found.is_empty() || is_recorded(&resource) {
+                if !objects.is_empty() || !uses.is_empty() {
                     held.places.push((resource.clone(), namespace.map(Into::into)));
                 }
-                held.objects.extend(found);
-                for used in recorded.iter().filter(|used| resource.answers_to(&used.qualified_kind())) {
-                    held.find_unmarked(api, &resource, namespace, used).await?;
+                for found in objects.into_iter().map(|object| Found { resource: resource.clone(), object }) {
+                    held.unmarked.extend(unmarked_by(&found.object).iter().map(|it| (found.clone(), it.name.clone())));
+                    held.objects.extend(held.holds(&found.object).then_some(found));
                 }
                 break;
             }
@@ -62,33 +68,14 @@ impl Held {
     pub async fn refresh(&mut self, api: &Api) -> Result<()> {
         let mut objects = Vec::new();
         for (resource, namespace) in &self.places {
-            objects.extend(self.search(api, resource, namespace.as_deref()).await?);
+            let found = finalizers::find(api, resource, namespace.as_deref(), |object| self.holds(object)).await?;
+            objects.extend(found.into_iter().map(|object| Found { resource: resource.clone(), object }));
         }
         self.objects = objects;
         Ok(())
     }
 
-    async fn find_unmarked(
-        &mut self,
-        api: &Api,
-        resource: &Arc<Resource>,
-        namespace: Option<&str>,
-        used: &FinalizerUse,
-    ) -> Result<()> {
-        let is_in_scope = |object: &Object| {
-            let own = object.name().namespace();
-            own.is_none() || used.namespaces.iter().any(|namespace| namespace == "*" || Some(&**namespace) == own)
-        };
-        let is_unmarked = |object: &Object| is_unmarked(object, &used.name) && is_in_scope(object);
-        for object in finalizers::find(api, resource, namespace, is_unmarked).await? {
-            self.unmarked.push((Found { resource: resource.clone(), object }, used.name.clone()));
-        }
-        Ok(())
-    }
-
-    async fn search(&self, api: &Api, resource: &Arc<Resource>, namespace: Option<&str>) -> Result<Vec<Found>> {
-        let is_held = |object: &Object| !finalizers::owned_by(object, &self.handler).is_empty();
-        let found = finalizers::find(api, resource, namespace, is_held).await?;
-        Ok(found.into_iter().map(|object| Found { resource: resource.clone(), object }).collect())
+    fn holds(&self, object: &Object) -> bool {
+        !finalizers::owned_by(object, &self.handler).is_empty()
     }
 }

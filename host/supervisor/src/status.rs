@@ -45,7 +45,7 @@ pub struct Report {
     pub finalizers: Vec<FinalizerUse>,
     /// Those that it once added, and that no object is left with.
     pub cleared: Vec<FinalizerUse>,
-    pub is_finalizing_elsewhere: bool,
+    pub holds_namespace: bool,
     /// Whether `status.webhookFailure` still holds.
     pub has_webhook_failure: bool,
 }
@@ -160,7 +160,7 @@ impl Publisher {
         let finalizers = finalizers::to_record(&before["finalizers"], &report.finalizers, &report.cleared);
         let fields = json!({
             "finalizers": Some(finalizers).filter(|all| !all.is_empty()),
-            "finalizingElsewhere": report.is_finalizing_elsewhere.then_some(true),
+            "holdsNamespace": report.holds_namespace.then_some(true),
             "webhookFailure": Some(&before["webhookFailure"]).filter(|_| report.has_webhook_failure),
         });
         json_patch::merge(&mut status, &fields);

@@ -26,7 +26,7 @@ pub async fn mark_unattended(api: &Api, handler: &Object, message: &str) -> Resu
     conditions::merge(&mut held, ready, &timestamp())?;
     let patch = json!({
         "metadata": {"resourceVersion": handler.resource_version()},
-        "status": {"conditions": held, "finalizingElsewhere": null},
+        "status": {"conditions": held, "holdsNamespace": null},
     });
     api.send(&status_patch(handler, PatchType::Merge, patch)).await.map(drop)
 }

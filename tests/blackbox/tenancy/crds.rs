@@ -49,6 +49,8 @@ fn with_the_host_removed_first_its_handlers_and_every_tenants_objects_stay() {
     assert!(a.get("Namespace", "trimtab-system").unwrap()["metadata"]["deletionTimestamp"].is_null());
     let try_to_delete = || cluster.kubectl(&["delete", "crd", "ledgers.test.trimtab.dev", "--dry-run=server"], "");
     eventually("only the tenants' own guards to be left", || try_to_delete().stderr.contains("uses this CRD"));
+    let again = cluster.kubectl(&["delete", "--wait=false", "-f", "-"], &trimtab(["install"]).success()).failure();
+    assert_contains(&again, &["uses this CRD", "annotate crd handlers.trimtab.dev"]);
     assert_contains(&of_a.kubectl("delete").failure(), &["uses this CRD"]);
     assert!(b.get("Ledger", "books").is_some() && b.get("Handler", "probe").is_some());
 }
@@ -110,7 +112,24 @@ fn no_examples_schema_admits_a_number_or_a_list_that_its_type_refuses() {
     };
     assert_contains(&ns.try_create(database(3_000_000_000)).unwrap_err().message, &["storageGB", "2147483647"]);
     ns.create(database(2_000_000_000));
-    let ready = json!({"type": "Ready", "status": "True", "reason": "R", "message": "", "lastTransitionTime": [1]});
-    let refusal = ns.request("PATCH", &ns.path("Database", "big/status"), &json!({"status": {"conditions": [ready]}}));
-    assert_contains(&refusal.unwrap_err().message, &["lastTransitionTime"]);
+    let set_time = |time: Value| {
+        let ready = json!({"type": "Ready", "status": "True", "reason": "R", "message": "", "lastTransitionTime": time});
+        ns.request("PATCH", &ns.path("Database", "big/status"), &json!({"status": {"conditions": [ready]}}))
+    };
+    for time in [json!([1]), json!("2020-01-01T00:00:00x5Z"), json!("2020-01-01T00:00:00+99:99")] {
+        assert_contains(&set_time(time).unwrap_err().message, &["lastTransitionTime"]);
+    }
+    set_time(json!("2020-01-01T00:00:00.5+05:30")).unwrap();
+}
+
+#[test]
+fn a_schema_admits_as_an_ip_address_what_rust_parses_as_one() {
+    let tenant = tenant();
+    let probe = defining("Peer", &["v1"], json!({"address": {"type": "string", "format": "ip"}}));
+    Manifests::probe(&tenant, &probe, &["--crds"]).kubectl("apply").success();
+    eventually("the kind to be served", || tenant.cluster().kubectl(&["get", "peers", "-A"], "").stderr.contains("No res"));
+    for (at, address) in ["10.0.0.1", "::ffff:1.2.3.4", "fe80::1", "010.0.0.1", "1.2.3", "host", ""].iter().enumerate() {
+        let created = tenant.try_create(instance("Peer", &format!("p{at}"), json!({"address": address})));
+        assert_eq!(created.is_ok(), address.parse::<std::net::IpAddr>().is_ok(), "{address}");
+    }
 }

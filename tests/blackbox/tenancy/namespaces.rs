@@ -66,12 +66,31 @@ fn primaries_of_the_same_kind_as_the_modules_own_config_map_are_finalized() {
 }
 
 #[test]
+fn primaries_of_the_same_kind_as_the_handlers_own_account_and_rights_are_finalized() {
+    let (rbac, group) = ("rbac.authorization.k8s.io/v1", "rbac.authorization.k8s.io");
+    let kinds = [("v1", "", "ServiceAccount", "serviceaccounts"), (rbac, group, "Role", "roles")];
+    let started = kinds.map(|(api_version, group, kind, plural)| {
+        let tenant = tenant();
+        let probe = Probe::of(api_version, kind).rule(group, plural, "*").labels("mine");
+        let handler = tenant.start(&probe.controller("finalizer", json!(FINALIZER)));
+        held(&tenant, json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": "z", "labels": {"mine": ""}}}));
+        tenant.wait_for("Handler", "probe", |handler| handler["status"]["holdsNamespace"] == true);
+        tenant.delete("Namespace", tenant.name());
+        (tenant, handler)
+    });
+    for (tenant, handler) in started {
+        tenant.wait_until_gone("Namespace", tenant.name());
+        assert_eq!(finalizers_of(tenant.host, &tenant.key("z")), [handler.id()]);
+    }
+}
+
+#[test]
 fn a_handlers_namespace_outlasts_what_it_is_finalizing_in_another() {
     let (home, staging) = (tenant(), tenant());
     let _handler = Manifests::probe(&home, &finalizing_when_told(), &["-n", staging.name()]).start();
     held(&staging, probe::widget("w"));
     staging.delete("Namespace", staging.name());
-    home.wait_for("Handler", "probe", |handler| handler["status"]["finalizingElsewhere"] == true);
+    home.wait_for("Handler", "probe", |handler| handler["status"]["holdsNamespace"] == true);
     home.delete("Namespace", home.name());
     wait_until_kept(&home);
     assert_contains(

@@ -42,6 +42,7 @@ pub(super) struct Run {
     key: Key,
     /// The newest state of the primary that the run knows. Its UID never changes.
     primary: Mutex<Arc<Object>>,
+    is_finalize: bool,
     log: Mutex<RunLog>,
     /// The key's last writes, which it keeps from run to run.
     records: Mutex<Records>,
@@ -65,12 +66,14 @@ impl Run {
         primary: Arc<Object>,
         records: Records,
     ) -> Arc<Self> {
-        let function = if primary.terminating() { "finalize" } else { "reconcile" };
+        let is_finalize = controller.is_doomed(&primary);
+        let function = if is_finalize { "finalize" } else { "reconcile" };
         let span = Span::root(|| format!("{function} {}", controller.resource.kind));
         let installation = &controller.installation;
         let keeps_steps = engine.settings.history_bytes > 0 || span.is_some();
         Arc::new(Self {
             log: Mutex::new(RunLog::new(key.name.id(&controller.resource), keeps_steps)),
+            is_finalize,
             keeps_steps,
             cost: Mutex::default(),
             span,
@@ -106,10 +109,13 @@ impl Run {
             return Ok(NOTHING_TO_DO);
         }
         let finalizer = self.controller.plan.primaries.finalizer.as_deref();
-        let entry = if self.primary().terminating() { EntryPoint::Finalize } else { EntryPoint::Reconcile };
+        let entry = if self.controller.is_doomed(&self.primary()) { EntryPoint::Finalize } else { EntryPoint::Reconcile };
         if let Some(finalizer) = finalizer.filter(|_| entry == EntryPoint::Reconcile)
             && !self.noting(self.add_finalizer(finalizer).await)?
         {
+            return Ok(NOTHING_TO_DO);
+        }
+        if entry == EntryPoint::Finalize && !self.primary().finalizers().iter().any(|held| Some(&**held) == finalizer) {
             return Ok(NOTHING_TO_DO);
         }
         if entry == EntryPoint::Finalize && !self.noting(self.is_ours_to_finalize())? {
@@ -155,6 +161,7 @@ impl Run {
     pub async fn settle(&self) -> (RunLog, Records) {
         self.writes.close();
         self.writes.wait().await;
+        self.controller.note_namespace_hold(&self.key, &self.primary());
         let mut log =
             std::mem::replace(&mut *self.log.lock(), RunLog::new(self.name().id(&self.controller.resource), false));
         log.end_call(Answer::CutOff, |_| {});

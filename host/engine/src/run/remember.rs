@@ -67,7 +67,7 @@ impl Run {
             controller: self.controller.name.clone(),
             resource: self.controller.resource.clone(),
             name: self.name().clone(),
-            is_finalize: self.primary().terminating(),
+            is_finalize: self.is_finalize,
             began: SystemTime::now() - time,
             waited,
             cost: Cost { time, ..*self.cost.lock() },

@@ -11,7 +11,7 @@ use trimtab_core::access::Scope;
 use trimtab_core::{Error, Object, Resource, Result};
 
 use crate::FinalizerUse;
-use trimtab_cluster::{Api, Discovery, events, finalizers};
+use trimtab_cluster::{Api, Discovery, finalizers, namespaces};
 use trimtab_core::write::finalizer::is_unmarked;
 
 /// A renamed finalizer is first replaced by a run, and a dropped namespace may be another Handler's in a moment.
@@ -100,7 +100,7 @@ impl Search {
                     let names: Vec<String> = left.iter().take(MAX_NAMED).map(|it| it.name().to_string()).collect();
                     return Err(self.problem(earlier, shown, format!("{} still do: {}", left.len(), names.join(", "))));
                 }
-                Err(_) if place.is_some() && events::is_namespace_gone(&self.host, namespace).await => {}
+                Err(_) if place.is_some() && namespaces::is_gone(&self.host, namespace).await => {}
                 Err(why) => return Err(self.problem(earlier, shown, format!("The host cannot look ({})", why.reason))),
             }
         }

@@ -112,7 +112,7 @@ impl Reconciler {
             good: self.lifecycle.current().cloned(),
             finalizers: self.controllers.plan().map(FinalizerUse::all_of).unwrap_or_default(),
             cleared: self.leftovers.findings.borrow().cleared.clone(),
-            is_finalizing_elsewhere: self.controllers.is_finalizing_elsewhere(),
+            holds_namespace: self.controllers.holds_namespace(),
             has_webhook_failure: self.webhook_failure().is_some(),
         }
     }
