@@ -247,7 +247,7 @@ fn marks_follow_the_live_object(spec: &Value) {
     let is_applied = |spec: &Value| {
         let live = json!({"metadata": {"managedFields": [entry]}, "spec": spec}).to_string();
         let live = parse_thing(&live, Shape { applied: true, ..Shape::default() }).unwrap();
-        live.has_applied(|| applied::mark(manager, None, intent.as_object().unwrap()))
+        live.has_applied(|| applied::fields_of(manager, None, intent.as_object().unwrap()))
     };
     // serde_json follows no more than 128 levels, and then there is no mark.
     assert!(

@@ -241,8 +241,8 @@ spec:
                       apiVersion: {type: string}
                       kind: {type: string}
                       namespaces: {type: array, items: {type: string}}
-                finalizingElsewhere:
-                  description: It is finalizing objects outside its own namespace, whose deletion waits for that.
+                holdsNamespace:
+                  description: Its namespace's deletion must wait for finalizers that the namespace's conditions do not show.
                   type: boolean
                 webhookFailure:
                   description: A recent failure of a webhook, on any replica. Degraded repeats it.

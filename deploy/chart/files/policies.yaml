@@ -206,6 +206,10 @@ spec:
           'uint32': ['uint64', 'int64'],
           'float': ['double']
         }
+    # What `trimtab manifests` adds to a string of this format.
+    - name: dateTime
+      expression: |-
+        '^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}([.][0-9]{1,9})?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$'
     - name: tooDeep
       expression: |-
         '\n changes, and is too deep to compare'
@@ -306,8 +310,8 @@ spec:
       expression: |-
         (request.kind.kind == 'ConfigMap' ? [] : request.kind.kind == 'Handler' ? ['ConfigMap'] : ['ConfigMap', 'Handler'])
           .all(kind, !variables.errors.contains(variables.marker + kind + ' '))
-    - name: finalizingElsewhere
-      expression: dyn(oldObject).?status.?finalizingElsewhere.orValue(false) == true
+    - name: holdsNamespace
+      expression: dyn(oldObject).?status.?holdsNamespace.orValue(false) == true
     - name: installation
       expression: |-
         variables.annotations[?'trimtab.dev/installation'].orValue('').split('/')
@@ -319,11 +323,11 @@ spec:
   validations:
     - expression: |-
         !variables.terminating
-          || variables.fullPass && variables.finalized && variables.hasTurn && !variables.finalizingElsewhere
+          || variables.fullPass && variables.finalized && variables.hasTurn && !variables.holdsNamespace
       reason: Forbidden
       messageExpression: |-
         variables.marker + request.kind.kind + ' until the finalizers ' + variables.finalizers.join(', ') + ' have run'
-          + (variables.finalizingElsewhere ? ', in other namespaces too' : '')
+          + (variables.holdsNamespace ? ', in other namespaces too' : '')
           + '. If the deletion is stuck, `' + variables.uninstall + '` ends it. To let only this go, run `kubectl label '
           + request.kind.kind.lowerAscii() + ' ' + oldObject.metadata.name + ' -n ' + request.namespace
           + ' trimtab.dev/outlasts-finalizers-`'

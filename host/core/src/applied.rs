@@ -1,14 +1,14 @@
 //! Reads from `managedFields` what each of the host's field managers has applied, so that a host that has
 //! just started need not apply it again.
 //!
-//! Invariant: two marks are equal only if the manager owns exactly the fields of the intent, with the intent's
+//! Invariant: two hashes are equal only if the manager owns exactly the fields of the intent, with the intent's
 //! values. Whoever changes or removes one of those fields takes it from the manager, so drift always shows.
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use crate::json::fingerprint;
+use crate::AppliedFields;
 
 /// Matching list items to their keys is quadratic, so larger objects are simply applied again.
 const MAX_BYTES: usize = 256 << 10;
@@ -29,11 +29,11 @@ struct ManagedFieldsEntry<'a> {
 }
 
 /// `fields` is an object without its `apiVersion`, `kind`, name and namespace, which nobody owns.
-pub fn mark(manager: &str, subresource: Option<&str>, fields: &Map<String, Value>) -> u64 {
-    fingerprint((manager, subresource.unwrap_or_default(), fields))
+pub fn fields_of(manager: &str, subresource: Option<&str>, fields: &Map<String, Value>) -> AppliedFields {
+    AppliedFields::of((manager, subresource.unwrap_or_default(), fields))
 }
 
-pub(crate) fn marks(object: &str, managed_fields: &str, api_version: &str) -> Box<[u64]> {
+pub(crate) fn all_in(object: &str, managed_fields: &str, api_version: &str) -> Box<[AppliedFields]> {
     if object.len() + managed_fields.len() > MAX_BYTES || !managed_fields.contains(OUR_MANAGERS) {
         return Box::default();
     }
@@ -47,7 +47,7 @@ pub(crate) fn marks(object: &str, managed_fields: &str, api_version: &str) -> Bo
     ours.filter(|entry| entry.operation == "Apply" && entry.api_version == api_version && !has_leftovers(entry))
         .filter_map(|entry| {
             let fields = owned(&live, &serde_json::from_str(entry.fields_v1.get()).ok()?)?;
-            Some(mark(entry.manager, Some(entry.subresource), fields.as_object()?))
+            Some(fields_of(entry.manager, Some(entry.subresource), fields.as_object()?))
         })
         .collect()
 }
@@ -109,7 +109,11 @@ mod tests {
         let set = json!({"f:spec": {"f:selector": {}, "f:ports": ports, "f:size": {}}});
         let mut entries = json!([{"manager": MANAGER, "operation": "Apply", "apiVersion": "v1", "fieldsV1": set}]);
         change(&mut live["spec"], &mut entries);
-        marks(&live.to_string(), &entries.to_string(), "v1").contains(&mark(MANAGER, None, intent.as_object().unwrap()))
+        all_in(&live.to_string(), &entries.to_string(), "v1").contains(&fields_of(
+            MANAGER,
+            None,
+            intent.as_object().unwrap(),
+        ))
     }
 
     #[test]

@@ -29,6 +29,8 @@ hashes! {
     Intent,
     /// The part of an object that a write can set. While it stays the same, nothing has drifted.
     Observed,
+    /// The fields that one manager has applied, with their values.
+    AppliedFields,
     /// The text and the options of a call, as the guest gave them.
     CallId,
 }

@@ -36,7 +36,7 @@ pub mod write;
 
 pub use api_error::{ApiError, ApiErrorKind};
 pub use error::{Error, Remedy, Result, reason};
-pub use hashes::{CallId, Intent, ObjectId, Observed, Stamp, WriteId};
+pub use hashes::{AppliedFields, CallId, Intent, ObjectId, Observed, Stamp, WriteId};
 pub use object::{Name, Object, Shape};
 pub use resource::Resource;
 pub use run_result::{Failure, Retry, RunResult};

@@ -79,7 +79,7 @@ pub struct Object {
     status: Span,
     version: u64,
     content: u64,
-    applied: Box<[u64]>,
+    applied: Box<[crate::AppliedFields]>,
     terminating: bool,
 }
 
@@ -164,7 +164,7 @@ impl Object {
         let managed_fields = metadata.iter().find(|(key, _)| key == "managedFields");
         let applied = managed_fields.filter(|_| shape.applied && !shape.metadata_only);
         let mut object = Self {
-            applied: applied.map(|(_, text)| applied::marks(&out, text, &resource.api_version)).unwrap_or_default(),
+            applied: applied.map(|(_, text)| applied::all_in(&out, text, &resource.api_version)).unwrap_or_default(),
             name: Name::new(&namespace.unwrap_or_default(), &name.unwrap_or_default()),
             // A copy, as shrinking in place would leave a hole beside every cached object.
             json: out.as_str().into(),
@@ -216,9 +216,9 @@ impl Object {
         self.content
     }
 
-    /// Whether an apply with this [mark](applied::mark) is known to change nothing.
-    pub fn has_applied(&self, mark: impl FnOnce() -> u64) -> bool {
-        !self.applied.is_empty() && self.applied.contains(&mark())
+    /// Whether an apply of [these fields](applied::fields_of) is known to change nothing.
+    pub fn has_applied(&self, fields: impl FnOnce() -> crate::AppliedFields) -> bool {
+        !self.applied.is_empty() && self.applied.contains(&fields())
     }
 
     /// The text of `status`, or an empty string.

@@ -1,11 +1,12 @@
 //! The one log of a run. Each call of the guest adds one record to it.
 //!
-//! What the scheduler, `prune`, history and traces know of the run is derived here, so they cannot disagree. A run may
+//! Subscriptions, the scheduler, `prune`, history and traces derive from it, so they cannot disagree. A run may
 //! make any number of calls, so a record is summed up as it is added, and only the first steps are kept.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
+use crate::cache::Subscription;
 use crate::history::{Difference, Effect, Reach, Step};
 use crate::json::first_difference;
 use crate::schedule::{Effects, Ending};
@@ -25,6 +26,8 @@ pub struct CallRecord {
     pub is_write: bool,
     /// The object that it named, which `prune` must keep.
     pub named: Option<ObjectId>,
+    /// What its reads subscribed to.
+    pub subscriptions: Vec<Subscription>,
     /// The states that its requests left behind, by which their echoes are known.
     pub stamps: Vec<(Stamp, Reach)>,
     /// Of its last request.
@@ -58,6 +61,7 @@ pub struct RunLog {
     steps_left_out: usize,
     /// With whether the last call that named it found it absent.
     named: HashMap<ObjectId, bool>,
+    subscriptions: HashSet<Subscription>,
     effects: Effects,
     /// The change that best explains why the key keeps running.
     telling_change: Option<Change>,
@@ -78,6 +82,7 @@ impl RunLog {
             steps: Vec::new(),
             steps_left_out: 0,
             named: HashMap::new(),
+            subscriptions: HashSet::new(),
             effects: Effects::default(),
             telling_change: None,
             refusals: Vec::new(),
@@ -101,6 +106,7 @@ impl RunLog {
             self.keep(step);
         }
         self.named.extend(record.named.map(|object| (object, matches!(answer, Answer::Absent))));
+        self.subscriptions.extend(record.subscriptions);
         self.effects.stamps.append(&mut record.stamps);
         record.changes.into_iter().filter(|change| change.is_effective).for_each(|change| self.count(change));
         self.requeue = self.requeue.into_iter().chain(record.requeue).min();
@@ -156,10 +162,11 @@ impl RunLog {
         (std::mem::take(&mut self.steps), self.steps_left_out)
     }
 
-    /// For the scheduler.
+    /// For the scheduler, and for the key's subscriptions.
     pub fn take_ending(&mut self, result: &RunResult, poll_interval: Duration) -> Ending {
         let poll = (self.needs_polling || matches!(result, RunResult::Pending { .. })).then_some(poll_interval);
-        Ending { outcome: result.into(), poll, effects: std::mem::take(&mut self.effects) }
+        let (effects, subscriptions) = (std::mem::take(&mut self.effects), std::mem::take(&mut self.subscriptions));
+        Ending { outcome: result.into(), poll, effects, subscriptions }
     }
 
     /// Why the key keeps running: a reason, and a message that names the field and never its value.
@@ -208,7 +215,7 @@ impl RunLog {
             let object = Some((change.resource.clone(), change.name.clone()));
             let effect = effect_of(change, record.reach);
             if step.function == "prune" {
-                self.keep(Step { function: "prune", object, is_child: true, effect, detail: Box::default() });
+                self.keep(Step { function: "prune", object, is_child: true, effect, ..Step::default() });
             } else {
                 step = Step { object, effect, ..step };
             }

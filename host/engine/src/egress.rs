@@ -7,7 +7,7 @@ use http::Method;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use trimtab_core::access::{Egress, Endpoint};
 use trimtab_core::{Error, Result, reason};
-use trimtab_net::client::{Dialer, HttpClient, HttpError};
+use trimtab_net::client::{Dialer, HttpClient, HttpError, endpoint_of};
 use trimtab_net::tls;
 use trimtab_sandbox::{HttpRequest, HttpResponse};
 
@@ -17,16 +17,11 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Where `request` goes, if the names allow it.
 pub(super) fn admit(egress: &Egress, request: &HttpRequest) -> Result<Endpoint> {
-    let uri = request.uri();
-    let authority = uri.authority().filter(|authority| !authority.as_str().contains('@'));
-    let authority =
-        authority.ok_or_else(|| Error::invalid("a URL needs a host, and no credentials: put those in a header"))?;
+    let invalid = "a URL needs http or https, a host, a valid port and no credentials: put those in a header";
+    let endpoint = endpoint_of(request.uri()).ok_or_else(|| Error::invalid(invalid))?;
     if request.method() == Method::CONNECT {
         return Err(Error::invalid("CONNECT is not supported"));
     }
-    let default_port = if uri.scheme_str() == Some("http") { 80 } else { 443 };
-    let port = if authority.as_str() == authority.host() { default_port } else { authority.port_u16().unwrap_or(0) };
-    let endpoint = Endpoint { host: authority.host().trim_matches(['[', ']']).to_ascii_lowercase(), port };
     egress.check_name(&endpoint).map(|()| endpoint)
 }
 

@@ -3,6 +3,7 @@
 //! It is the same under `run`, `serve`, `dev` and `render`, and does not know where handlers come from.
 //! Guests run on a runtime of their own, so that they cannot starve watches, writes or the lease.
 
+mod binding;
 mod client;
 mod controller_set;
 mod describe;
@@ -12,7 +13,6 @@ mod feed;
 mod guest_log;
 mod handler;
 mod hook;
-mod listing;
 mod memory;
 mod namespace_hold;
 mod past;
@@ -20,6 +20,7 @@ mod plan;
 mod policy;
 mod problems;
 mod reclaim;
+mod registry;
 pub mod report;
 mod run;
 mod scrape;
@@ -41,12 +42,13 @@ use trimtab_core::state::{Capacity, State};
 use trimtab_core::{ControllerId, Error, HandlerId, Pool, Rate, StreamId, Tenant, WeakMap};
 use trimtab_sandbox::{Sandbox, Turns};
 
-pub use controller_set::{ControllerSet, Health};
+pub use binding::Health;
+pub use controller_set::ControllerSet;
 pub use hook::{Failure, Invocation, Served};
-pub use listing::{HandlerState, Listing, Lookup, token_hash};
 pub use memory::{Account, Reservation};
 pub use plan::{Access, ControllerPlan, Plan, Program, Shard};
 pub use policy::{DryRunSink, KeyName, Live, Policy};
+pub use registry::{HandlerState, Lookup, Registration, token_hash};
 
 use trimtab_cluster::{Api, Discovery};
 
@@ -80,9 +82,7 @@ pub struct Settings {
 /// What the one lock guards. It is never held across an await.
 struct Locked {
     state: State,
-    /// By name, paused or not.
-    handlers: HashMap<String, Arc<handler::Handler>>,
-    /// Handlers that are installed, and not paused.
+    /// The plans that run now, by the ID under which `state` knows their handlers.
     installations: HashMap<HandlerId, Arc<handler::Installation>>,
     controllers: HashMap<ControllerId, Arc<handler::Controller>>,
     watches: HashMap<StreamId, streams::Watch>,
@@ -124,7 +124,7 @@ pub struct Engine {
     io: Handle,
     guests: threads::Threads,
     describe_slots: Semaphore,
-    listings: listing::Listings,
+    registry: registry::Registry,
     hooks: hook::Hooks,
     past: Arc<past::Totals>,
     shares: Mutex<WeakMap<Share>>,
@@ -148,7 +148,6 @@ impl Engine {
         let engine = Arc::new(Self {
             locked: Mutex::new(Locked {
                 state: State::new(settings.capacity.clone(), fastrand::u64(..)).explaining(settings.history_bytes > 0),
-                handlers: HashMap::new(),
                 installations: HashMap::new(),
                 controllers: HashMap::new(),
                 watches: HashMap::new(),
@@ -162,7 +161,7 @@ impl Engine {
             io: Handle::current(),
             guests: threads::Threads::start(threads)?,
             describe_slots: Semaphore::new(DESCRIBE_SLOTS),
-            listings: Default::default(),
+            registry: Default::default(),
             hooks: hook::Hooks::new(threads, &settings),
             past: Arc::new(past::Totals::new(&settings)),
             shares: Mutex::default(),

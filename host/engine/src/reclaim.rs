@@ -53,8 +53,10 @@ impl Engine {
     fn collect(&self, pool: &Mutex<Pool>, shed: impl Fn(&Handler, usize)) {
         let debt = || pool.lock().debtor();
         while let Some(before) = debt() {
-            let handlers: Vec<Arc<Handler>> =
-                self.locked.lock().handlers.values().filter(|handler| handler.tenant == before.0).cloned().collect();
+            let handlers: Vec<Arc<Handler>> = (self.registry.handlers.lock().values())
+                .filter(|record| record.tenant == before.0)
+                .filter_map(|record| record.running.upgrade())
+                .collect();
             for handler in handlers {
                 debt().filter(|(debtor, _)| *debtor == handler.tenant).inspect(|(_, owed)| shed(&handler, *owed));
             }

@@ -99,7 +99,7 @@ impl Engine {
         self: &Arc<Self>,
         installation: &Installation,
         target: &Target,
-        read: impl Fn(&mut Locked, StreamId) -> Result<Result<T, Unreadable>>,
+        mut read: impl FnMut(&mut Locked, StreamId) -> Result<Result<T, Unreadable>>,
     ) -> Result<Result<T>> {
         let deadline = tokio::time::Instant::now() + PATIENCE;
         loop {

@@ -33,8 +33,8 @@ pub enum Source {
 
 pub struct Fetched {
     /// Changes whenever the content may have.
-    pub stamp: String,
-    /// Absent if the stamp is the one that the caller knew.
+    pub revision: String,
+    /// Absent if the revision is the one that the caller knew.
     pub content: Option<Content>,
 }
 
@@ -78,18 +78,18 @@ impl Source {
                 let file = tokio::fs::metadata(&path).await.map_err(|error| {
                     Error::new(MODULE_NOT_FOUND, format!("cannot read {name} in the host's --module-dir: {error}"))
                 })?;
-                let stamp = format!("{} {} {}.{}", file.ino(), file.len(), file.ctime(), file.ctime_nsec());
-                Ok(Fetched { content: (known != Some(&stamp)).then_some(Content::File(path)), stamp })
+                let revision = format!("{} {} {}.{}", file.ino(), file.len(), file.ctime(), file.ctime_nsec());
+                Ok(Fetched { content: (known != Some(&revision)).then_some(Content::File(path)), revision })
             }
             Self::ConfigMap(reference) => {
                 if let Some(known) = known {
                     let metadata = get_config_map(api, namespace, reference, true).await?;
                     if version_of(&metadata) == known {
-                        return Ok(Fetched { stamp: known.into(), content: None });
+                        return Ok(Fetched { revision: known.into(), content: None });
                     }
                 }
                 let text = get_config_map(api, namespace, reference, false).await?;
-                Ok(Fetched { stamp: version_of(&text), content: Some(Content::ConfigMap(text, reference.clone())) })
+                Ok(Fetched { revision: version_of(&text), content: Some(Content::ConfigMap(text, reference.clone())) })
             }
         }
     }

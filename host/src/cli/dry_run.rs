@@ -124,11 +124,11 @@ pub async fn execute(
 ) -> Result<()> {
     let previews = Arc::new(Previews::default());
     let local = local(previews.clone())?;
-    let mut controller_sets = Vec::new();
+    let mut handlers = Vec::new();
     for module in load_all(&local, paths).await? {
-        controller_sets.push(local.deploy(local.plan(&module, scope, None).await?));
+        handlers.push(local.start(local.plan(&module, scope, None).await?));
     }
-    let ended = previews.results.await_end(&local.loader.engine, &controller_sets).await;
+    let ended = previews.results.await_end(&local.loader.engine, &handlers).await;
     let mut changes = 0;
     let objects = std::mem::take(&mut *previews.objects.lock());
     for (title, preview) in objects {

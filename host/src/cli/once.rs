@@ -8,7 +8,8 @@ use parking_lot::Mutex;
 use trimtab_core::schedule::{Ending, Outcome, Retry};
 use trimtab_core::units::show_duration;
 
-use trimtab_engine::{ControllerSet, Engine, Health, KeyName};
+use trimtab_engine::{Engine, Health, KeyName};
+use trimtab_supervisor::LocalHandler;
 
 /// Whether each key's last run succeeded, and how often it has started.
 #[derive(Default)]
@@ -59,11 +60,11 @@ impl Results {
     }
 
     /// Waits until no key is ready or running. Fails if a handler could not start, or a key's last run failed.
-    pub async fn await_end(&self, engine: &Engine, controller_sets: &[ControllerSet]) -> Result<()> {
+    pub async fn await_end(&self, engine: &Engine, handlers: &[LocalHandler]) -> Result<()> {
         loop {
             let mut started = true;
-            for controllers in controller_sets {
-                match controllers.health() {
+            for handler in handlers {
+                match handler.controllers.health() {
                     Health::Blocked(error) => bail!(error),
                     health => started &= health == Health::Ready,
                 }

@@ -82,7 +82,7 @@ impl Render {
             .chain(&module.crds)
             .for_each(|crd| cluster.define(crd));
         let (plan, engine) = (local.plan(&module, &Scope::Cluster, None).await?, &local.loader.engine);
-        let _listing = local.list(&plan);
+        let _registration = local.register(&plan);
         let served = match engine.look_up(&[module.name()], None) {
             Lookup::Listed { served, .. } => served,
             Lookup::Unknown | Lookup::Gone => None,
@@ -100,7 +100,7 @@ impl Render {
             }
             cluster.load(object, &self.namespace).map_err(|why| anyhow!("cannot use {place}: {why}"))?;
         }
-        let ended = results.await_end(&local.loader.engine, &[local.deploy(plan)]).await;
+        let ended = results.await_end(&local.loader.engine, &[local.start(plan)]).await;
         if ended.is_ok() && results.is_empty() && !module.program.controllers.is_empty() {
             let kinds: Vec<&str> =
                 module.program.controllers.iter().map(|controller| controller.kind.as_str()).collect();

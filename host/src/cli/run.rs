@@ -81,7 +81,7 @@ impl Run {
         };
         let Some(plans) = signals.unless_stopped(prepare).await? else { return Ok(()) };
         // Before the Lease is won, as every replica answers webhooks.
-        let _listings: Vec<_> = plans.iter().map(|plan| local.list(plan)).collect();
+        let registrations: Vec<_> = plans.iter().map(|plan| local.register(plan)).collect();
         for plan in plans.iter().filter(|plan| plan.program.descriptor.has_webhooks() && host.webhooks.is_none()) {
             let handler = &plan.program.descriptor.name;
             tracing::info!(
@@ -95,7 +95,8 @@ impl Run {
             // A standby is ready, or a rolling update would never get past the old leader.
             host.ready.store(!leadership.leads(), Relaxed);
             leadership.won().await;
-            let controller_sets: Vec<ControllerSet> = plans.into_iter().map(|plan| local.deploy(plan)).collect();
+            let mut controller_sets: Vec<ControllerSet> = registrations.iter().map(|it| it.deploy(None)).collect();
+            controller_sets.iter_mut().zip(plans).for_each(|(controllers, plan)| controllers.install(plan));
             report_readiness(&controller_sets, &host.ready).await
         };
         host.supervise(election, &mut signals, work, async {}).await

@@ -86,7 +86,8 @@ impl Installation<'_> {
         let own: Vec<Value> = objects.iter().cloned().chain(read).collect();
         objects.extend(self.configurations(wiring, &own));
         let handler = self.handler_name();
-        let converters_home = self.crds.iter().any(|crd| self.descriptor.converts(crd)).then_some(wiring.host_namespace);
+        let converters_home =
+            self.crds.iter().any(|crd| self.descriptor.converts(crd)).then_some(wiring.host_namespace);
         objects.extend(crd_guard(&configuration_name(&handler), &handler.to_string(), self.crds, converters_home));
         objects.push(object("trimtab.dev/v1", "Handler", Some(namespace), name, json!({"spec": spec})));
 

@@ -9,7 +9,7 @@ use trimtab_core::access::Scope;
 
 use super::{HandlerSpec, Loader};
 use trimtab_cluster::Account;
-use trimtab_engine::{Access, ControllerSet, HandlerState, Listing, Plan, Program};
+use trimtab_engine::{Access, ControllerSet, HandlerState, Plan, Program, Registration};
 use trimtab_fetch::{Image, Loaded, Registries, SCHEME, read_file};
 use trimtab_recording::Policy;
 
@@ -32,13 +32,13 @@ pub struct Local {
 /// A module whose controllers run and whose webhooks are served.
 pub struct LocalHandler {
     pub controllers: ControllerSet,
-    listing: Listing,
+    registration: Registration,
     token_hash: Option<String>,
 }
 
 impl LocalHandler {
     pub fn swap(&mut self, plan: Plan) {
-        self.listing.set(HandlerState { token_hash: self.token_hash.clone(), ..(&plan).into() });
+        self.registration.set(HandlerState { token_hash: self.token_hash.clone(), ..(&plan).into() });
         self.controllers.install(plan);
     }
 }
@@ -113,22 +113,18 @@ impl Local {
         Ok(plan)
     }
 
-    /// Serves its webhooks, and shows it in the console.
-    pub fn list(&self, plan: &Plan) -> Listing {
+    /// Serves its webhooks, and shows it in the console. Each module is a tenant of its own, so that none can crowd
+    /// out another.
+    pub fn register(&self, plan: &Plan) -> Registration {
         let name = &plan.program.descriptor.name;
         let state = HandlerState { token_hash: self.token_hash.clone(), ..plan.into() };
-        self.loader.engine.list(name.clone(), name.as_str().into(), state)
+        self.loader.engine.register(name.clone(), name.as_str().into(), state)
     }
 
     pub fn start(&self, plan: Plan) -> LocalHandler {
-        LocalHandler { listing: self.list(&plan), controllers: self.deploy(plan), token_hash: self.token_hash.clone() }
-    }
-
-    /// Each module is a tenant of its own, so that none can crowd out another.
-    pub fn deploy(&self, plan: Plan) -> ControllerSet {
-        let name = &plan.program.descriptor.name;
-        let mut controllers = self.loader.engine.deploy(name.clone(), name.as_str().into(), None);
+        let registration = self.register(&plan);
+        let mut controllers = registration.deploy(None);
         controllers.install(plan);
-        controllers
+        LocalHandler { controllers, registration, token_hash: self.token_hash.clone() }
     }
 }

@@ -39,26 +39,53 @@ struct Claimant {
     changed: Arc<Notify>,
 }
 
-#[derive(Default)]
-pub struct Overlaps(Mutex<HashMap<Name, Claimant>>);
+/// Every Handler's claim.
+#[derive(Clone, Default)]
+pub struct Overlaps(Arc<Mutex<HashMap<Name, Claimant>>>);
 
-impl Overlaps {
-    /// Replaces a Handler's claim. `changed` is notified whenever its rivals change.
-    pub fn set(&self, name: &Name, claim: Option<Claim>, changed: &Arc<Notify>) {
-        let (mut entries, mut rivals) = (self.0.lock(), BTreeSet::new());
+/// One Handler's place among them. Dropping it withdraws the claim.
+pub struct ClaimHolder {
+    all: Overlaps,
+    name: Name,
+    changed: Arc<Notify>,
+}
+
+impl ClaimHolder {
+    pub fn new(all: Overlaps, name: Name) -> Self {
+        Self { all, name, changed: Arc::default() }
+    }
+
+    pub fn set(&self, claim: Option<Claim>) {
+        let (name, mut entries, mut rivals) = (&self.name, self.all.0.lock(), BTreeSet::new());
         entries.remove(name);
         for (other, entry) in entries.iter_mut() {
             let overlaps = claim.as_ref().is_some_and(|claim| claim.overlaps(&entry.claim));
             rivals.extend(overlaps.then(|| other.clone()));
-            if if overlaps { entry.rivals.insert(name.clone()) } else { entry.rivals.remove(name) } {
+            let is_news = if overlaps { entry.rivals.insert(name.clone()) } else { entry.rivals.remove(name) };
+            if is_news {
                 entry.changed.notify_one();
             }
         }
-        entries.extend(claim.map(|claim| (name.clone(), Claimant { claim, rivals, changed: changed.clone() })));
+        entries.extend(claim.map(|claim| (name.clone(), Claimant { claim, rivals, changed: self.changed.clone() })));
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.all.0.lock().contains_key(&self.name)
     }
 
     /// The first few.
-    pub fn rivals(&self, name: &Name) -> Vec<String> {
-        self.0.lock().get(name).into_iter().flat_map(|entry| &entry.rivals).take(3).map(Name::to_string).collect()
+    pub fn rivals(&self) -> Vec<String> {
+        let entries = self.all.0.lock();
+        entries.get(&self.name).into_iter().flat_map(|entry| &entry.rivals).take(3).map(Name::to_string).collect()
+    }
+
+    pub async fn rivals_changed(&self) {
+        self.changed.notified().await;
+    }
+}
+
+impl Drop for ClaimHolder {
+    fn drop(&mut self) {
+        self.set(None);
     }
 }

@@ -144,16 +144,16 @@ impl Reconcilers {
 
     fn start(&mut self, object: Arc<Object>, admitted: bool) {
         let (name, context) = (object.name().clone(), self.context.clone());
-        // Here, so that it is listed before the host says that it is ready.
+        // Here, so that it is registered before the host says that it is ready.
         let tenant = name.namespace().unwrap_or_default().into();
-        let listing = context.serve.loader.engine.list(name.to_string(), tenant, initial_state(&object));
+        let registration = context.serve.loader.engine.register(name.to_string(), tenant, initial_state(&object));
         let (reconciler, wanted) = channel::channel(Desired { object, admitted, is_deleted: false });
         let predecessor = self.tasks.remove(&name);
         let task = tokio::spawn(async move {
             if let Some(predecessor) = predecessor {
                 let _ = predecessor.await;
             }
-            Reconciler::run(context, wanted, listing).await;
+            Reconciler::run(context, wanted, registration).await;
         });
         self.tasks.insert(name.clone(), task);
         self.all.insert(name, reconciler);

@@ -129,7 +129,7 @@ impl Router {
         // The rest is for the answer.
         let halfway = Instant::now() + deadline.saturating_duration_since(Instant::now()) / 2;
         loop {
-            let changed = engine.listings_changed();
+            let changed = engine.registry_changed();
             let (fate, wait) = route.resolve(engine.look_up(&route.names(), route.token));
             let until = match wait {
                 Wait::Not => {

@@ -113,7 +113,8 @@ fn no_examples_schema_admits_a_number_or_a_list_that_its_type_refuses() {
     assert_contains(&ns.try_create(database(3_000_000_000)).unwrap_err().message, &["storageGB", "2147483647"]);
     ns.create(database(2_000_000_000));
     let set_time = |time: Value| {
-        let ready = json!({"type": "Ready", "status": "True", "reason": "R", "message": "", "lastTransitionTime": time});
+        let ready =
+            json!({"type": "Ready", "status": "True", "reason": "R", "message": "", "lastTransitionTime": time});
         ns.request("PATCH", &ns.path("Database", "big/status"), &json!({"status": {"conditions": [ready]}}))
     };
     for time in [json!([1]), json!("2020-01-01T00:00:00x5Z"), json!("2020-01-01T00:00:00+99:99")] {
@@ -127,8 +128,11 @@ fn a_schema_admits_as_an_ip_address_what_rust_parses_as_one() {
     let tenant = tenant();
     let probe = defining("Peer", &["v1"], json!({"address": {"type": "string", "format": "ip"}}));
     Manifests::probe(&tenant, &probe, &["--crds"]).kubectl("apply").success();
-    eventually("the kind to be served", || tenant.cluster().kubectl(&["get", "peers", "-A"], "").stderr.contains("No res"));
-    for (at, address) in ["10.0.0.1", "::ffff:1.2.3.4", "fe80::1", "010.0.0.1", "1.2.3", "host", ""].iter().enumerate() {
+    eventually("the kind to be served", || {
+        tenant.cluster().kubectl(&["get", "peers", "-A"], "").stderr.contains("No res")
+    });
+    for (at, address) in ["10.0.0.1", "::ffff:1.2.3.4", "fe80::1", "010.0.0.1", "1.2.3", "host", ""].iter().enumerate()
+    {
         let created = tenant.try_create(instance("Peer", &format!("p{at}"), json!({"address": address})));
         assert_eq!(created.is_ok(), address.parse::<std::net::IpAddr>().is_ok(), "{address}");
     }

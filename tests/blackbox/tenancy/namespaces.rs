@@ -73,7 +73,10 @@ fn primaries_of_the_same_kind_as_the_handlers_own_account_and_rights_are_finaliz
         let tenant = tenant();
         let probe = Probe::of(api_version, kind).rule(group, plural, "*").labels("mine");
         let handler = tenant.start(&probe.controller("finalizer", json!(FINALIZER)));
-        held(&tenant, json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": "z", "labels": {"mine": ""}}}));
+        held(
+            &tenant,
+            json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": "z", "labels": {"mine": ""}}}),
+        );
         tenant.wait_for("Handler", "probe", |handler| handler["status"]["holdsNamespace"] == true);
         tenant.delete("Namespace", tenant.name());
         (tenant, handler)

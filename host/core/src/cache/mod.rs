@@ -19,7 +19,7 @@ pub(crate) use store::Store;
 pub use store::{Candidates, IndexSeed};
 pub use stream::Unreadable;
 pub(crate) use stream::{Stream, User};
-pub use subscribers::{Interest, Query};
+pub use subscribers::{Interest, Query, Subscription};
 pub use unconfirmed::UnconfirmedWrites;
 pub(crate) use wakes::Wakes;
 

@@ -150,7 +150,6 @@ impl Stream {
                     [Some(_), Some(_)] if !with_fields => Difference::Updated(Default::default()),
                     [old, new] => Difference::between(old, new),
                 },
-                stamp: if let Wake::Changed { stamp, .. } = wake { stamp } else { crate::Stamp::of(()) },
             });
         }
     }

@@ -9,7 +9,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use crate::json::fingerprint;
-use crate::{Key, Name, Object, Path, Selector, View};
+use crate::{Key, Name, Object, Path, Selector, StreamId, View};
 
 const MAX_PATHS: usize = 16;
 const MAX_QUERIES_IN_A_BUCKET: usize = 64;
@@ -53,6 +53,9 @@ impl Interest {
         }
     }
 }
+
+/// One answer that a key depends on.
+pub type Subscription = (StreamId, Interest);
 
 /// Nearly always one key, so that case costs no table.
 enum Keys {

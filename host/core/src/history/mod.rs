@@ -13,7 +13,7 @@ pub use fields::Fields;
 pub use reach::Reach;
 pub use ring::History;
 
-use crate::{Failure, Name, Object, Resource, RunResult, Stamp};
+use crate::{Failure, Name, Object, Resource, RunResult};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Difference {
@@ -41,7 +41,6 @@ pub struct Change {
     pub resource: Arc<Resource>,
     pub name: Name,
     pub difference: Difference,
-    pub(crate) stamp: Stamp,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -102,6 +101,8 @@ pub struct Step {
     /// A list's label selector, an HTTP request's endpoint, or the kind that could not be found.
     pub detail: Box<str>,
     pub is_child: bool,
+    /// The `resourceVersion` of the object that it was answered with, or 0.
+    pub version: u64,
     pub effect: Effect,
 }
 

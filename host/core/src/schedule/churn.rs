@@ -5,6 +5,7 @@
 
 use std::time::{Duration, Instant};
 
+use super::wakeups::Wakeups;
 use crate::history::Reach;
 use crate::{ObjectId, Stamp};
 
@@ -28,33 +29,6 @@ pub struct Effects {
     pub objects: Vec<ObjectId>,
 }
 
-/// What woke a key since its last run began.
-#[derive(Debug, Default)]
-pub(super) struct Causes {
-    pub echo: bool,
-    objects: Vec<ObjectId>,
-    /// Something that is no single object, or too many of them.
-    other: bool,
-}
-
-impl Causes {
-    pub fn add(&mut self, object: Option<ObjectId>) {
-        match object {
-            Some(object) if self.objects.contains(&object) => {}
-            Some(object) if self.objects.len() < MAX_OBJECTS => self.objects.push(object),
-            _ => self.other = true,
-        }
-    }
-
-    pub fn any_foreign(&self) -> bool {
-        self.other || !self.objects.is_empty()
-    }
-
-    fn all_among(&self, objects: &[ObjectId]) -> bool {
-        !self.other && self.objects.iter().all(|object| objects.contains(object))
-    }
-}
-
 #[derive(Debug)]
 pub(super) struct Churn {
     streak: u32,
@@ -64,12 +38,12 @@ pub(super) struct Churn {
 
 impl Churn {
     /// Takes in a finished run. Returns whether the streak has just become worth a report.
-    pub fn update(churn: &mut Option<Box<Self>>, causes: &Causes, effects: &Effects, now: Instant) -> bool {
+    pub fn update(churn: &mut Option<Box<Self>>, began_by: &Wakeups, effects: &Effects, now: Instant) -> bool {
         churn.take_if(|churn| churn.until + CALM <= now);
-        if !effects.changed || !causes.echo && !causes.any_foreign() {
+        if !effects.changed || !began_by.any_change() {
             return false;
         }
-        if !causes.all_among(&effects.objects) {
+        if !began_by.all_among(&effects.objects) {
             *churn = None;
             return false;
         }
@@ -84,7 +58,7 @@ impl Churn {
     }
 
     /// The time until which these wake-ups must wait, if they are all part of the churn.
-    pub fn holds(&self, causes: &Causes, now: Instant) -> Option<Instant> {
-        (self.until > now && causes.all_among(&self.objects)).then_some(self.until)
+    pub fn holds(&self, wakeups: &Wakeups, now: Instant) -> Option<Instant> {
+        (self.until > now && wakeups.all_among(&self.objects)).then_some(self.until)
     }
 }

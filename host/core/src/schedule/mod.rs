@@ -2,14 +2,15 @@
 
 mod churn;
 mod queue;
-mod reasons;
+mod wakeups;
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::time::{Duration, Instant};
 
 pub use churn::Effects;
 use queue::Queue;
-pub use queue::{Ending, Outcome, Prospect, QueueStats, Wake};
+pub use queue::{Ending, Outcome, Prospect, QueueStats};
+pub use wakeups::Wake;
 
 pub use crate::Retry;
 
@@ -84,7 +85,7 @@ impl Scheduler {
         (lane.workers, lane.queue.resync) = (workers, resync);
         let names: Vec<_> = lane.queue.names().cloned().collect();
         self.with_queue(id, |queue| {
-            names.iter().for_each(|name| queue.wake_for(name, Wake::Background, Cause::Start, now));
+            names.iter().for_each(|name| queue.wake(name, Wake::Background, Cause::Start, now));
         });
     }
 
@@ -99,7 +100,7 @@ impl Scheduler {
     }
 
     pub fn wake_for(&mut self, key: &Key, wake: Wake, cause: Cause, now: Instant) {
-        self.with_queue(key.controller, |queue| queue.wake_for(&key.name, wake, cause, now));
+        self.with_queue(key.controller, |queue| queue.wake(&key.name, wake, cause, now));
     }
 
     /// With the key's failures in a row.
@@ -128,11 +129,8 @@ impl Scheduler {
             let Some(lane) = self.lanes.get_mut(&id) else { continue };
             lane.in_turn = false;
             let workers = lane.workers;
-            let started = self.with_queue(id, |queue| {
-                let (name, waited) = (queue.running() < workers).then(|| queue.start(now))??;
-                Some((queue.take_causes(&name), name, waited))
-            });
-            if let Some((causes, name, waited)) = started.flatten() {
+            let started = self.with_queue(id, |queue| (queue.running() < workers).then(|| queue.start(now))?);
+            if let Some((name, waited, causes)) = started.flatten() {
                 self.slots.take(&tenant, 1);
                 return Some(Ticket { key: Key { controller: id, name }, tenant, waited, causes });
             }

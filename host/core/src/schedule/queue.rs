@@ -5,11 +5,12 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::time::{Duration, Instant};
 
-use super::churn::{Causes, Churn, Effects};
-use super::reasons::Reasons;
+use super::churn::{Churn, Effects};
+use super::wakeups::{Wake, Wakeups};
+use crate::cache::Subscription;
 use crate::history::{Cause, Reach, Timer};
 use crate::units::LONGEST;
-use crate::{Name, ObjectId, Retry, RunResult, Stamp};
+use crate::{Name, Retry, RunResult, Stamp};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(5);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(1000);
@@ -17,24 +18,6 @@ const SHORTEST_TIMER: Duration = Duration::from_millis(1);
 const RESYNC_BATCH: Duration = Duration::from_secs(60);
 /// One start in so many goes to the background, so that it ends however busy the rest is.
 const BACKGROUND_TURN: u32 = 4;
-const MAX_WAKES_IN_A_RUN: usize = 10_000;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Wake {
-    /// `stamp` tells whether this is the echo of the key's own write.
-    Changed { object: ObjectId, stamp: Stamp },
-    /// An answer changed for a reason that is no single object.
-    Urgent,
-    /// The start-up flush, or a new module.
-    Background,
-}
-
-impl Wake {
-    /// For a wake-up of which no more is known.
-    pub(crate) fn cause(self) -> Cause {
-        if self == Self::Background { Cause::Start } else { Cause::Refresh }
-    }
-}
 
 /// When a key runs next, if nothing wakes it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,18 +50,20 @@ impl From<&RunResult> for Outcome {
     }
 }
 
-/// All that the queue needs to know of a finished run.
+/// All that the state needs to know of a finished run.
 #[derive(Debug)]
 pub struct Ending {
     pub outcome: Outcome,
     /// Run again within this time whatever the outcome, since a read could not be watched.
     pub poll: Option<Duration>,
     pub effects: Effects,
+    /// Those that its reads made.
+    pub subscriptions: HashSet<Subscription>,
 }
 
 impl From<Outcome> for Ending {
     fn from(outcome: Outcome) -> Self {
-        Self { outcome, poll: None, effects: Effects::default() }
+        Self { outcome, poll: None, effects: Effects::default(), subscriptions: HashSet::new() }
     }
 }
 
@@ -98,20 +83,15 @@ enum Phase {
         place: u64,
         since: Instant,
     },
-    Running(Box<Running>),
-}
-
-#[derive(Debug)]
-struct Running {
-    began_by: Causes,
-    wakes: HashSet<Wake>,
+    Running {
+        began_by: Wakeups,
+    },
 }
 
 #[derive(Debug, Default)]
 struct QueuedKey {
     phase: Phase,
-    causes: Causes,
-    reasons: Reasons,
+    wakeups: Wakeups,
     failures: u32,
     churn: Option<Box<Churn>>,
 }
@@ -158,13 +138,13 @@ impl Queue {
         }
     }
 
-    pub fn wake_for(&mut self, name: &Name, wake: Wake, cause: Cause, now: Instant) {
-        self.entries.entry(name.clone()).or_default().reasons.add(cause);
-        self.wake(name, wake, now);
-    }
-
-    pub fn take_causes(&mut self, name: &Name) -> Vec<Cause> {
-        self.entries.get_mut(name).map(|entry| entry.reasons.take()).unwrap_or_default()
+    pub fn wake(&mut self, name: &Name, wake: Wake, cause: Cause, now: Instant) {
+        let entry = self.entries.entry(name.clone()).or_default();
+        let is_running = matches!(entry.phase, Phase::Running { .. });
+        entry.wakeups.add(wake, cause, is_running);
+        if !is_running {
+            self.enqueue(name, wake == Wake::Background, now);
+        }
     }
 
     pub fn prospect(&self, name: &Name) -> Option<(Prospect, u32)> {
@@ -173,59 +153,47 @@ impl Queue {
             Phase::Idle => Prospect::Never,
             Phase::Waiting(due, timer) => Prospect::At(due, timer),
             Phase::Ready { .. } => Prospect::Queued,
-            Phase::Running(_) => Prospect::Running,
+            Phase::Running { .. } => Prospect::Running,
         };
         Some((prospect, entry.failures))
-    }
-
-    pub fn wake(&mut self, name: &Name, wake: Wake, now: Instant) {
-        let entry = self.entries.entry(name.clone()).or_default();
-        if let Phase::Running(running) = &mut entry.phase {
-            running.wakes.insert(if running.wakes.len() < MAX_WAKES_IN_A_RUN { wake } else { Wake::Urgent });
-            return;
-        }
-        entry.causes.add(object_of(wake));
-        match entry.churn.as_ref().and_then(|churn| churn.holds(&entry.causes, now)) {
-            Some(until) => self.wait(name, until, Timer::Slowed),
-            None => self.make_ready(name, priority_of(wake), now),
-        }
     }
 
     /// Makes ready the keys whose time has come.
     pub fn advance(&mut self, now: Instant) {
         while self.next_deadline().is_some_and(|due| due <= now) {
             let Some((_, name)) = self.timers.pop_first() else { break };
-            if let Some(QueuedKey { phase: Phase::Waiting(_, timer), reasons, .. }) = self.entries.get_mut(&name) {
-                reasons.add(Cause::Timer(*timer));
+            if let Some(QueuedKey { phase: Phase::Waiting(_, timer), wakeups, .. }) = self.entries.get_mut(&name) {
+                wakeups.add_timer(*timer);
                 let priority = if *timer == Timer::Resync { Priority::Background } else { Priority::Change };
                 self.make_ready(&name, priority, now);
             }
         }
     }
 
-    /// Hands out a ready key, and how long it has been ready.
-    pub fn start(&mut self, now: Instant) -> Option<(Name, Duration)> {
+    /// Hands out a ready key, with how long it has been ready and why.
+    pub fn start(&mut self, now: Instant) -> Option<(Name, Duration, Vec<Cause>)> {
         self.starts = self.starts.wrapping_add(1);
         let background = self.ready.range((Priority::Background, 0)..).next();
         let turn = background.filter(|_| self.starts.is_multiple_of(BACKGROUND_TURN));
         let place = *turn.or(self.ready.first_key_value())?.0;
         let name = self.ready.remove(&place)?;
         let entry = self.entries.get_mut(&name)?;
-        let running = Running { began_by: std::mem::take(&mut entry.causes), wakes: HashSet::new() };
-        let waited = match std::mem::replace(&mut entry.phase, Phase::Running(Box::new(running))) {
+        let began_by = std::mem::take(&mut entry.wakeups);
+        let causes = began_by.causes();
+        let waited = match std::mem::replace(&mut entry.phase, Phase::Running { began_by }) {
             Phase::Ready { since, .. } => now.saturating_duration_since(since),
             _ => Duration::ZERO,
         };
         self.running.insert(name.clone(), now);
-        Some((name, waited))
+        Some((name, waited, causes))
     }
 
     /// Decides what follows a run. Returns whether the key's churn should be reported.
-    pub fn finish(&mut self, name: &Name, Ending { outcome, poll, effects }: Ending, now: Instant) -> bool {
+    pub fn finish(&mut self, name: &Name, Ending { outcome, poll, effects, .. }: Ending, now: Instant) -> bool {
         self.running.remove(name);
         let Some(entry) = self.entries.get_mut(name) else { return false };
-        let Phase::Running(running) = std::mem::take(&mut entry.phase) else { return false };
-        let report = Churn::update(&mut entry.churn, &running.began_by, &effects, now);
+        let Phase::Running { began_by } = std::mem::take(&mut entry.phase) else { return false };
+        let report = Churn::update(&mut entry.churn, &began_by, &effects, now);
 
         let (retry, backing_off) = match outcome {
             Outcome::Done { requeue } => (requeue.zip(Some(Timer::Requeue)), false),
@@ -238,16 +206,10 @@ impl Queue {
 
         // Of two writes with one stamp, the later changed nothing.
         let own: HashMap<Stamp, Reach> = effects.stamps.into_iter().rev().collect();
-        let is_echo = |wake: &Wake| matches!(wake, Wake::Changed { stamp, .. } if own.contains_key(stamp));
-        let (echoes, foreign): (Vec<Wake>, Vec<Wake>) = running.wakes.into_iter().partition(is_echo);
-        entry.causes.echo = !echoes.is_empty() && !backing_off;
-        let echo_due = entry
-            .causes
-            .echo
-            .then(|| entry.churn.as_ref().map_or(now, |churn| churn.holds(&entry.causes, now).unwrap_or(now)));
-        entry.reasons.mark_echoes(&own, !backing_off);
+        entry.wakeups.mark_echoes(&own, !backing_off && outcome != Outcome::Gone);
+        let (is_woken, is_background) = (entry.wakeups.any_change(), entry.wakeups.is_background());
 
-        if outcome == Outcome::Gone {
+        if outcome == Outcome::Gone && !is_woken {
             self.entries.remove(name);
         }
         if matches!(outcome, Outcome::Done { .. }) {
@@ -257,12 +219,9 @@ impl Queue {
         for (delay, timer) in retry.into_iter().chain(poll.zip(Some(Timer::Poll))) {
             self.wait(name, now + delay.clamp(SHORTEST_TIMER, LONGEST), timer);
         }
-        match echo_due {
-            Some(due) if due > now => self.wait(name, due, Timer::Slowed),
-            Some(_) => self.make_ready(name, Priority::Change, now),
-            None => {}
+        if is_woken {
+            self.enqueue(name, is_background, now);
         }
-        foreign.into_iter().for_each(|wake| self.wake(name, wake, now));
         report
     }
 
@@ -302,6 +261,15 @@ impl Queue {
         due - Duration::from_nanos(((due - origin).as_nanos() % batch.as_nanos()) as u64)
     }
 
+    /// Makes a woken key ready, unless all that woke it is part of its churn.
+    fn enqueue(&mut self, name: &Name, is_background: bool, now: Instant) {
+        let slowed = self.entries.get(name).and_then(|entry| entry.churn.as_ref()?.holds(&entry.wakeups, now));
+        match slowed {
+            Some(until) => self.wait(name, until, Timer::Slowed),
+            None => self.make_ready(name, if is_background { Priority::Background } else { Priority::Change }, now),
+        }
+    }
+
     /// Sets the key's timer, unless it would run sooner anyway.
     fn wait(&mut self, name: &Name, due: Instant, timer: Timer) {
         let Some(entry) = self.entries.get_mut(name) else { return };
@@ -322,7 +290,7 @@ impl Queue {
                 self.ready.remove(&(held, place));
                 ready_since = since;
             }
-            Phase::Ready { .. } | Phase::Running(_) => return,
+            Phase::Ready { .. } | Phase::Running { .. } => return,
             Phase::Waiting(due, _) => {
                 self.timers.remove(&(due, name.clone()));
                 self.adds += 1;
@@ -333,17 +301,6 @@ impl Queue {
         entry.phase = Phase::Ready { priority, place: self.places, since: ready_since };
         self.ready.insert((priority, self.places), name.clone());
     }
-}
-
-fn object_of(wake: Wake) -> Option<ObjectId> {
-    match wake {
-        Wake::Changed { object, .. } => Some(object),
-        Wake::Urgent | Wake::Background => None,
-    }
-}
-
-fn priority_of(wake: Wake) -> Priority {
-    if wake == Wake::Background { Priority::Background } else { Priority::Change }
 }
 
 /// Doubles with each failure, and adds up to a tenth so that keys that failed together drift apart.

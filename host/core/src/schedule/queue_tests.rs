@@ -1,9 +1,16 @@
 use super::*;
+use crate::ObjectId;
 use crate::fixtures::for_seeds;
 
 const DONE: Outcome = Outcome::Done { requeue: None };
 const HOUR: Duration = Duration::from_secs(3600);
 const CHILD: u64 = 7;
+
+impl Queue {
+    fn poke(&mut self, name: &Name, wake: Wake, now: Instant) {
+        self.wake(name, wake, wake.cause(), now);
+    }
+}
 
 fn setup() -> (Queue, Name, Instant) {
     (Queue::new(10 * HOUR, 1), Name::new("ns", "web"), Instant::now())
@@ -26,22 +33,22 @@ fn next_run(queue: &mut Queue, now: &mut Instant) -> Duration {
 
 /// Ends a run that changed CHILD and saw the echo.
 fn finish_writing(queue: &mut Queue, name: &Name, outcome: Outcome, stamp: u64, now: Instant) -> bool {
-    queue.wake(name, changed(CHILD, stamp), now);
+    queue.poke(name, changed(CHILD, stamp), now);
     let effects = Effects {
         stamps: vec![(Stamp::of(stamp), Reach::Anything)],
         changed: true,
         objects: vec![ObjectId::of(CHILD)],
     };
-    queue.finish(name, Ending { outcome, poll: None, effects }, now)
+    queue.finish(name, Ending { effects, ..outcome.into() }, now)
 }
 
 #[test]
 fn wakeups_during_a_run_cause_exactly_one_more() {
     let (mut queue, web, now) = setup();
-    queue.wake(&web, Wake::Urgent, now);
+    queue.poke(&web, Wake::Urgent, now);
     queue.start(now).unwrap();
-    queue.wake(&web, changed(1, 1), now);
-    queue.wake(&web, changed(2, 2), now);
+    queue.poke(&web, changed(1, 1), now);
+    queue.poke(&web, changed(2, 2), now);
     assert!(queue.start(now).is_none(), "ran twice at once");
     queue.finish(&web, DONE.into(), now);
     queue.start(now).expect("lost a wake-up");
@@ -52,7 +59,7 @@ fn wakeups_during_a_run_cause_exactly_one_more() {
 #[test]
 fn backoff_doubles_to_its_cap_and_an_echo_does_not_shorten_it() {
     let (mut queue, web, mut now) = setup();
-    queue.wake(&web, Wake::Urgent, now);
+    queue.poke(&web, Wake::Urgent, now);
     next_run(&mut queue, &mut now);
     for failures in 0..40 {
         finish_writing(&mut queue, &web, Outcome::Failed(Retry::Backoff), failures, now);
@@ -61,14 +68,14 @@ fn backoff_doubles_to_its_cap_and_an_echo_does_not_shorten_it() {
         assert!((expected..=expected * 1.1).contains(&waited), "{waited} after {failures}");
     }
     queue.finish(&web, Outcome::Failed(Retry::Backoff).into(), now);
-    queue.wake(&web, changed(1, 99), now);
+    queue.poke(&web, changed(1, 99), now);
     assert_eq!(next_run(&mut queue, &mut now), Duration::ZERO, "a real change goes at once");
 }
 
 #[test]
 fn timers_are_clamped_replaced_by_the_latest_run_and_capped_by_polling() {
     let (mut queue, web, mut now) = setup();
-    queue.wake(&web, Wake::Urgent, now);
+    queue.poke(&web, Wake::Urgent, now);
     next_run(&mut queue, &mut now);
     queue.finish(&web, Outcome::Failed(Retry::After(Duration::MAX)).into(), now);
     assert_eq!(next_run(&mut queue, &mut now), LONGEST);
@@ -76,7 +83,7 @@ fn timers_are_clamped_replaced_by_the_latest_run_and_capped_by_polling() {
     assert_eq!(next_run(&mut queue, &mut now), HOUR);
 
     queue.finish(&web, Outcome::Done { requeue: Some(HOUR) }.into(), now);
-    queue.wake(&web, Wake::Urgent, now);
+    queue.poke(&web, Wake::Urgent, now);
     next_run(&mut queue, &mut now);
     queue.finish(&web, DONE.into(), now);
     assert!((9 * HOUR..=10 * HOUR).contains(&next_run(&mut queue, &mut now)), "only the resync is left");
@@ -87,11 +94,11 @@ fn timers_are_clamped_replaced_by_the_latest_run_and_capped_by_polling() {
 #[test]
 fn changes_go_ahead_of_the_flush_which_still_ends() {
     let (mut queue, hot, now) = setup();
-    (0..100).for_each(|n| queue.wake(&Name::new("old", &n.to_string()), Wake::Background, now));
+    (0..100).for_each(|n| queue.poke(&Name::new("old", &n.to_string()), Wake::Background, now));
     let order: Vec<Name> = (0..400)
         .map(|_| {
-            queue.wake(&hot, Wake::Urgent, now);
-            let (name, _) = queue.start(now).unwrap();
+            queue.poke(&hot, Wake::Urgent, now);
+            let (name, ..) = queue.start(now).unwrap();
             queue.finish(&name, DONE.into(), now);
             name
         })
@@ -104,18 +111,18 @@ fn changes_go_ahead_of_the_flush_which_still_ends() {
 fn a_key_that_wakes_itself_or_fights_is_slowed_and_reported_once() {
     for fights in [false, true] {
         let (mut queue, web, mut now) = setup();
-        queue.wake(&web, Wake::Urgent, now);
+        queue.poke(&web, Wake::Urgent, now);
         let (mut delays, mut reports) = (Vec::new(), 0);
         for stamp in 0..40 {
             delays.push(next_run(&mut queue, &mut now));
             reports += u32::from(finish_writing(&mut queue, &web, DONE, stamp, now));
             if fights {
-                queue.wake(&web, changed(CHILD, 1000 + stamp), now);
+                queue.poke(&web, changed(CHILD, 1000 + stamp), now);
             }
         }
         assert!(delays.is_sorted() && delays[10].is_zero());
         assert_eq!((delays[39], reports), (Duration::from_secs(30), 1));
-        queue.wake(&web, changed(1, 99), now);
+        queue.poke(&web, changed(1, 99), now);
         assert_eq!(next_run(&mut queue, &mut now), Duration::ZERO, "a real change is not slowed");
     }
 }
@@ -124,7 +131,7 @@ fn a_key_that_wakes_itself_or_fights_is_slowed_and_reported_once() {
 fn rapid_edits_are_not_churn() {
     let (mut queue, web, mut now) = setup();
     for stamp in 0..100 {
-        queue.wake(&web, changed(1, 1000 + stamp), now);
+        queue.poke(&web, changed(1, 1000 + stamp), now);
         for step in 0..2 {
             assert_eq!(next_run(&mut queue, &mut now), Duration::ZERO);
             assert!(!finish_writing(&mut queue, &web, DONE, stamp * 2 + step, now));
@@ -143,7 +150,7 @@ fn no_wakeup_is_dropped_and_a_gone_key_leaves_nothing() {
             match rng.u8(..4) {
                 0 => {
                     let name = Name::new("ns", &rng.u8(..4).to_string());
-                    queue.wake(
+                    queue.poke(
                         &name,
                         [Wake::Urgent, Wake::Background, changed(CHILD, 1000 + step)][rng.usize(..3)],
                         now,
@@ -151,7 +158,7 @@ fn no_wakeup_is_dropped_and_a_gone_key_leaves_nothing() {
                     owed.insert(name);
                 }
                 1 => {
-                    if let Some((name, _)) = queue.start(now) {
+                    if let Some((name, ..)) = queue.start(now) {
                         assert!(!running.contains(&name), "ran twice at once");
                         owed.remove(&name);
                         running.push(name);
@@ -173,14 +180,14 @@ fn no_wakeup_is_dropped_and_a_gone_key_leaves_nothing() {
         running.iter().for_each(|name| _ = queue.finish(name, Outcome::Gone.into(), now));
         now += Duration::from_secs(31);
         queue.advance(now);
-        while let Some((name, _)) = queue.start(now) {
+        while let Some((name, ..)) = queue.start(now) {
             owed.remove(&name);
             queue.finish(&name, Outcome::Gone.into(), now);
         }
         assert!(owed.is_empty(), "{owed:?} never ran");
 
-        queue.names().cloned().collect::<Vec<_>>().iter().for_each(|name| queue.wake(name, Wake::Urgent, now));
-        while let Some((name, _)) = queue.start(now) {
+        queue.names().cloned().collect::<Vec<_>>().iter().for_each(|name| queue.poke(name, Wake::Urgent, now));
+        while let Some((name, ..)) = queue.start(now) {
             queue.finish(&name, Outcome::Gone.into(), now);
         }
         assert!(queue.entries.is_empty() && queue.timers.is_empty() && queue.running.is_empty());

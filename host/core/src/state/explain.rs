@@ -32,7 +32,7 @@ impl State {
     pub fn outlook(&self, key: &Key) -> Option<Outlook> {
         let (prospect, failures) = self.scheduler.prospect(key)?;
         let held = self.controllers.get(&key.controller)?.keys.get(&key.name).map(|state| &state.subscriptions);
-        let subscriptions = held.into_iter().flat_map(|held| held.keys()).take(MAX_LISTED);
+        let subscriptions = held.into_iter().flatten().take(MAX_LISTED);
         let subscriptions = subscriptions
             .filter_map(|(id, interest)| Some((self.streams.get(id)?.target.resource.clone(), interest.clone())));
         let subscription_count = held.map_or(0, |held| held.len());

@@ -1,11 +1,11 @@
 //! A key's side of the state: starting a run, its reads, and what stays when it ends.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Instant;
 
 use super::State;
-use crate::cache::{Candidates, Held, Interest, Query, Store, Unreadable};
+use crate::cache::{Candidates, Held, Interest, Query, Store, Subscription, Unreadable};
 use crate::json::fingerprint;
 use crate::schedule::{Ending, Outcome, Ticket, Wake};
 use crate::write::Records;
@@ -22,8 +22,9 @@ pub struct Memory {
 
 #[derive(Default)]
 pub(super) struct KeyState {
-    /// True for those that the current run has made.
-    pub subscriptions: HashMap<(StreamId, Interest), bool>,
+    pub subscriptions: HashSet<Subscription>,
+    /// Watches whose next list it has come to wait for during this run, through no read of its own.
+    awaited: Vec<StreamId>,
     memory: Memory,
 }
 
@@ -40,10 +41,17 @@ pub enum Next {
 }
 
 /// Who reads, and which key to wake, if any, when the answer changes.
-#[derive(Clone, Copy)]
 pub struct Reader<'a> {
-    pub handler: HandlerId,
-    pub key: Option<&'a Key>,
+    handler: HandlerId,
+    key: Option<&'a Key>,
+    /// Those that its reads have made. They go into the run's log, and come back in its [`Ending`].
+    pub subscriptions: Vec<Subscription>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(handler: HandlerId, key: Option<&'a Key>) -> Self {
+        Self { handler, key, subscriptions: Vec::new() }
+    }
 }
 
 impl State {
@@ -68,7 +76,7 @@ impl State {
                 return Some(Next::Gone(key));
             };
             let state = controller.keys.entry(key.name).or_default();
-            state.subscriptions.values_mut().for_each(|renewed| *renewed = false);
+            state.awaited.clear();
             let mut memory = std::mem::take(&mut state.memory);
             if memory.primary != fingerprint(primary.uid()) {
                 memory = Memory { primary: fingerprint(primary.uid()), ..Memory::default() };
@@ -79,13 +87,15 @@ impl State {
 
     /// A success replaces the key's subscriptions; a failure adds to them. Returns whether the key's
     /// churn should be reported.
-    pub fn finish(&mut self, ticket: Ticket, mut memory: Memory, ending: Ending, now: Instant) -> bool {
+    pub fn finish(&mut self, ticket: Ticket, mut memory: Memory, mut ending: Ending, now: Instant) -> bool {
         let succeeded = matches!(ending.outcome, Outcome::Done { .. });
         let key = ticket.key();
         if let Some(state) = self.controllers.get_mut(&key.controller).and_then(|c| c.keys.get_mut(&key.name)) {
             memory.records.end_run(succeeded);
             state.memory = memory;
-            let stale: Vec<_> = state.subscriptions.extract_if(|_, renewed| succeeded && !*renewed).collect();
+            ending.subscriptions.extend(state.awaited.drain(..).map(|stream| (stream, Interest::Recovery)));
+            let is_stale = |held: &Subscription| succeeded && !ending.subscriptions.contains(held);
+            let stale: Vec<_> = state.subscriptions.extract_if(is_stale).collect();
             self.unsubscribe(key, stale);
         }
         self.scheduler.finish(ticket, ending, now)
@@ -93,7 +103,7 @@ impl State {
 
     pub fn get(
         &mut self,
-        reader: Reader<'_>,
+        reader: &mut Reader<'_>,
         stream: StreamId,
         name: &crate::Name,
         now: Instant,
@@ -106,16 +116,16 @@ impl State {
         self.streams.get(&stream)?.bodies.of(metadata)
     }
 
-    pub fn list(&mut self, reader: Reader<'_>, stream: StreamId, query: &Query, now: Instant) -> Read<Candidates> {
+    pub fn list(&mut self, reader: &mut Reader<'_>, stream: StreamId, query: &Query, now: Instant) -> Read<Candidates> {
         self.read(reader, stream, now, |user| user.subscribers.interest_in(query), |store| store.candidates(query))
     }
 
     /// Subscribes as `list` does, for a caller that takes its answer from elsewhere.
-    pub fn follow(&mut self, reader: Reader<'_>, stream: StreamId, query: &Query, now: Instant) -> Read<()> {
+    pub fn follow(&mut self, reader: &mut Reader<'_>, stream: StreamId, query: &Query, now: Instant) -> Read<()> {
         let followed = self.read(reader, stream, now, |user| user.subscribers.interest_in(query), |_| ())?;
         // That answer may hold an object that comes and goes between two lists, which then do not differ.
-        if let Some(key) = reader.key.filter(|_| followed.is_ok()) {
-            self.subscribe(key, stream, Interest::Recovery)?;
+        if followed.is_ok() {
+            self.note_read(reader, stream, Interest::Recovery)?;
         }
         Ok(followed)
     }
@@ -138,6 +148,8 @@ impl State {
             } else {
                 // Past the bound on subscriptions, the resync must do.
                 _ = self.subscribe(&key, id, Interest::Recovery);
+                let state = self.controllers.get_mut(&key.controller).and_then(|it| it.keys.get_mut(&key.name));
+                state.filter(|state| !state.awaited.contains(&id)).into_iter().for_each(|state| state.awaited.push(id));
             }
         }
     }
@@ -173,7 +185,7 @@ impl State {
 
     fn read<T>(
         &mut self,
-        reader: Reader<'_>,
+        reader: &mut Reader<'_>,
         id: StreamId,
         now: Instant,
         interest: impl FnOnce(&crate::cache::User) -> Interest,
@@ -183,14 +195,19 @@ impl State {
             return Ok(Err(Unreadable::Failed(Error::unavailable("the watch has stopped"))));
         };
         let answer = stream.readable(reader.handler, now).map(|()| answer(&stream.store));
-        if let (Some(key), Some(user)) = (reader.key, stream.users.get(&reader.handler)) {
+        if let Some(user) = reader.key.and(stream.users.get(&reader.handler)) {
             match &answer {
-                Ok(_) => self.subscribe(key, id, interest(user))?,
-                Err(Unreadable::Failed(_)) => self.subscribe(key, id, Interest::Recovery)?,
+                Ok(_) => self.note_read(reader, id, interest(user))?,
+                Err(Unreadable::Failed(_)) => self.note_read(reader, id, Interest::Recovery)?,
                 Err(Unreadable::Pending) => {}
             }
         }
         Ok(answer)
+    }
+
+    fn note_read(&mut self, reader: &mut Reader<'_>, stream: StreamId, interest: Interest) -> Result<(), Error> {
+        let Some(key) = reader.key else { return Ok(()) };
+        self.subscribe(key, stream, interest.clone()).map(|()| reader.subscriptions.push((stream, interest)))
     }
 
     fn subscribe(&mut self, key: &Key, stream: StreamId, interest: Interest) -> Result<(), Error> {
@@ -200,7 +217,7 @@ impl State {
         let Some(user) = user else { return Ok(()) };
         let subscriptions = &mut controller.keys.entry(key.name.clone()).or_default().subscriptions;
         let (weight, subscription) = (interest.weight(), (stream, interest));
-        if !subscriptions.contains_key(&subscription) {
+        if !subscriptions.contains(&subscription) {
             let exceeded = if handler.subscriptions + weight > self.capacity.subscriptions {
                 Some(format!("{} (--max-subscriptions)", self.capacity.subscriptions))
             } else {
@@ -216,7 +233,7 @@ impl State {
             handler.subscriptions += weight;
         }
         user.subscribers.add(key, &subscription.1);
-        subscriptions.insert(subscription, true);
+        subscriptions.insert(subscription);
         Ok(())
     }
 
@@ -226,10 +243,10 @@ impl State {
         }
     }
 
-    pub(super) fn unsubscribe(&mut self, key: &Key, stale: impl IntoIterator<Item = ((StreamId, Interest), bool)>) {
+    pub(super) fn unsubscribe(&mut self, key: &Key, stale: impl IntoIterator<Item = Subscription>) {
         let Some(id) = self.controllers.get(&key.controller).map(|controller| controller.handler) else { return };
         let Some(handler) = self.handlers.get_mut(&id) else { return };
-        for ((stream, interest), _) in stale {
+        for (stream, interest) in stale {
             handler.subscriptions -= interest.weight();
             self.subscriptions.give_back(&handler.tenant, interest.weight());
             if let Some(user) = self.streams.get_mut(&stream).and_then(|stream| stream.users.get_mut(&id)) {

@@ -1,7 +1,7 @@
 use super::*;
 use crate::cache::{Listing, Query, Unreadable};
 use crate::fixtures::{for_seeds, thing, things};
-use crate::schedule::{Outcome, Retry};
+use crate::schedule::{Ending, Outcome, Retry};
 use crate::{Error, Object, Resource, Selector, reason};
 
 const DONE: Outcome = Outcome::Done { requeue: None };
@@ -50,13 +50,15 @@ impl Rig {
     }
 
     /// Runs all that is ready, and returns the names that ran.
-    fn drain(&mut self, mut run: impl FnMut(&mut State, Reader<'_>, &str) -> Outcome) -> Vec<String> {
+    fn drain(&mut self, mut run: impl FnMut(&mut State, &mut Reader<'_>, &str) -> Outcome) -> Vec<String> {
         let mut ran = Vec::new();
         while let Some(next) = self.state.start(self.now) {
             let Next::Run(job) = next else { continue };
             let key = job.ticket.key().clone();
-            let outcome = run(&mut self.state, Reader { handler: self.handler, key: Some(&key) }, key.name.name());
-            self.state.finish(job.ticket, job.memory, outcome.into(), self.now);
+            let mut reader = Reader::new(self.handler, Some(&key));
+            let outcome = run(&mut self.state, &mut reader, key.name.name());
+            let ending = Ending { subscriptions: reader.subscriptions.into_iter().collect(), ..outcome.into() };
+            self.state.finish(job.ticket, job.memory, ending, self.now);
             ran.push(key.name.name().to_owned());
         }
         ran
@@ -133,7 +135,7 @@ fn a_shared_watch_shows_nothing_without_a_current_review() {
     assert_eq!(rig.state.queue_stats(controller, now).adds, 0, "woken before its review");
 
     let reads = |state: &mut State, at| {
-        state.get(Reader { handler: stranger, key: None }, attached.stream, &name, at).unwrap().is_ok()
+        state.get(&mut Reader::new(stranger, None), attached.stream, &name, at).unwrap().is_ok()
     };
     assert!(!reads(&mut rig.state, now));
     let until = now + Duration::from_secs(60);
@@ -173,7 +175,7 @@ fn at_rest_every_key_has_seen_the_last_answer() {
                 [("color=red", ""), ("", "spec.color=blue"), ("color!=red", "")][key.parse::<usize>().unwrap()];
             Query { namespace: Some("ns".into()), selector: Selector::parse(labels, fields).unwrap() }
         };
-        let read = |state: &mut State, reader: Reader<'_>, key: &str| -> Vec<u64> {
+        let read = |state: &mut State, reader: &mut Reader<'_>, key: &str| -> Vec<u64> {
             let candidates = state.list(reader, others, &query(key), now).unwrap().unwrap().objects;
             candidates
                 .iter()
@@ -197,7 +199,7 @@ fn at_rest_every_key_has_seen_the_last_answer() {
                 if rng.bool() { DONE } else { Outcome::Failed(Retry::OnChange) }
             });
             for (key, answer) in &seen {
-                assert_eq!(*answer, read(&mut rig.state, Reader { handler: rig.handler, key: None }, key));
+                assert_eq!(*answer, read(&mut rig.state, &mut Reader::new(rig.handler, None), key));
             }
         }
     });
@@ -223,7 +225,7 @@ fn a_key_runs_again_if_an_object_that_only_a_reply_showed_it_has_come_and_gone()
 fn a_live_list_runs_again_if_the_cache_may_have_skipped_what_it_saw() {
     let mut rig = Rig::new(1);
     let (stream, now) = (rig.others, rig.now);
-    let follow = |state: &mut State, reader: Reader<'_>, _: &str| {
+    let follow = |state: &mut State, reader: &mut Reader<'_>, _: &str| {
         state.follow(reader, stream, &Query::default(), now).unwrap().unwrap();
         DONE
     };
@@ -244,5 +246,5 @@ fn a_deleted_object_stays_hidden_while_a_late_watch_sees_it_leave_the_selector_a
     state.mark_deleted(&red.resource, &name, &["1"], now);
     state.observe(stream, thing("x", 1, 2, "red"), true, now).unwrap();
     state.observe(stream, thing("x", 1, 3, "red"), false, now).unwrap();
-    assert!(state.get(Reader { handler, key: None }, stream, &name, now).unwrap().unwrap().is_none());
+    assert!(state.get(&mut Reader::new(handler, None), stream, &name, now).unwrap().unwrap().is_none());
 }

@@ -114,9 +114,11 @@ impl<'a> Apply<'a> {
     }
 
     fn is_at_rest(&self, object: &Object, records: &mut Records) -> bool {
-        let mark = || applied::mark(&self.manager, self.options.subresource.as_deref(), &self.manifest.owned_fields());
-        records
-            .is_settled_or(self.parsed.id, self.parsed.intent, self.parsed.observe(object), || object.has_applied(mark))
+        let fields =
+            || applied::fields_of(&self.manager, self.options.subresource.as_deref(), &self.manifest.owned_fields());
+        records.is_settled_or(self.parsed.id, self.parsed.intent, self.parsed.observe(object), || {
+            object.has_applied(fields)
+        })
     }
 
     /// The guest's own preconditions take the place of the host's, so they must name the object that was checked.

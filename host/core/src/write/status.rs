@@ -155,12 +155,12 @@ impl Write for SetStatus<'_> {
         // Others' conditions go along, since an apply replaces a list that its CRD has not made a map.
         let mut status = parsed.fields.clone();
         status.extend((!merged.is_empty()).then(|| ("conditions".into(), merged.into())));
-        let mark = || {
+        let fields = || {
             let fields = Fields::from_iter([("status".into(), status.clone().into())]);
-            applied::mark(&self.writer.owner.manager(Ownership::Owned), Some("status"), &fields)
+            applied::fields_of(&self.writer.owner.manager(Ownership::Owned), Some("status"), &fields)
         };
         if !self.changes_conditions
-            && records.is_settled_or(id, parsed.intent, besides_conditions(&primary), || primary.has_applied(mark))
+            && records.is_settled_or(id, parsed.intent, besides_conditions(&primary), || primary.has_applied(fields))
         {
             records.record(text_id, text, whole_status);
             return Ok(Step::Done(Outcome::Skipped(None)));

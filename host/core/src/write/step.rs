@@ -84,6 +84,14 @@ impl Step {
 }
 
 impl Outcome {
+    /// The object as the write left it, if that is known.
+    pub fn object(&self) -> Option<&Arc<Object>> {
+        match self {
+            Self::Skipped(object) | Self::Sent { reply: Reply { object, .. }, .. } => object.as_ref(),
+            Self::Waived(_) | Self::PrimaryGone => None,
+        }
+    }
+
     /// What the guest gets back.
     pub fn into_json(self) -> String {
         match self {

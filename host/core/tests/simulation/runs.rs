@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use trimtab_core::cache::{IndexSeed, Unreadable};
+use trimtab_core::cache::{IndexSeed, Subscription, Unreadable};
 use trimtab_core::schedule::{Effects, Ending, Outcome, Retry};
 use trimtab_core::state::{Job, Next, Reader};
 use trimtab_core::{Key, ObjectId, Stamp, StreamId};
@@ -32,6 +32,7 @@ pub struct Run {
     calls: Vec<Call>,
     index: Option<(StreamId, IndexSeed)>,
     polled: bool,
+    subscriptions: Vec<Subscription>,
 }
 
 impl Run {
@@ -117,6 +118,7 @@ impl World {
             calls,
             index: None,
             polled: false,
+            subscriptions: Vec::new(),
         });
     }
 
@@ -190,7 +192,7 @@ impl World {
         let at = self.attach(run.handler, id, reviewed, Scope::around(slot, width, Filter::All));
         let (handler, stream) = (&self.handlers[run.handler], self.watches[at].id);
         let (resource, name) = (server::resource(slot), server::name(slot));
-        let reader = Reader { handler: handler.id, key: Some(run.job.ticket.key()) };
+        let reader = &mut Reader::new(handler.id, Some(run.job.ticket.key()));
         let query = (!is_get).then(|| scope.query());
         let in_doubt = match &query {
             None => handler.unconfirmed.affect_object(resource, name, now),
@@ -221,6 +223,7 @@ impl World {
                 true
             }),
         };
+        run.subscriptions.append(&mut reader.subscriptions);
         let readable = self.watches[at].is_readable(run.handler, now);
         assert_eq!(served.is_ok(), readable, "rule 5: whether key {} can read watch {at}", run.key());
         if served == Err(Unreadable::Pending) {
@@ -275,7 +278,8 @@ impl World {
             run.deeds.changed.iter().map(|slot| server::name(*slot).id(server::resource(*slot))).collect();
         let stamps = run.stamps.into_iter().map(|stamp| (stamp, Default::default())).collect();
         let effects = Effects { stamps, changed: !objects.is_empty(), objects };
-        let ending = Ending { outcome, poll: run.polled.then_some(POLL), effects };
+        let subscriptions = run.subscriptions.into_iter().collect();
+        let ending = Ending { outcome, poll: run.polled.then_some(POLL), effects, subscriptions };
         self.state.finish(run.job.ticket, run.job.memory, ending, now);
     }
 }

@@ -16,9 +16,9 @@ use trimtab_core::descriptor::{Descriptor, WebhookType};
 use trimtab_core::{Error, Rate, Tenant};
 use trimtab_sandbox::{Export, Module, Turns};
 
-use super::listing::ListedHandler;
 use super::memory::{Account, Memory};
 use super::problems::Problems;
+use super::registry::HandlerRecord;
 use super::{Engine, Plan, Settings, Share};
 pub use invocation::{Failure, Invocation};
 use trimtab_cluster::Api;
@@ -123,7 +123,7 @@ impl Engine {
 
     /// Counts a request that a listed handler could not answer, under no webhook's name: a caller can make up any.
     pub fn count_unserved(&self, names: &[&str], code: &str, took: Duration) {
-        let entries = self.listings.entries.lock();
+        let entries = self.registry.handlers.lock();
         if let Some((name, entry)) = names.iter().find_map(|name| entries.get_key_value(*name)) {
             entry.series.observe(name, "", code, took);
         }
@@ -146,7 +146,7 @@ impl Engine {
 }
 
 impl Served {
-    pub(super) fn new(engine: &Engine, name: &str, tenant: &str, entry: &ListedHandler, plan: Plan) -> Self {
+    pub(super) fn new(engine: &Engine, name: &str, tenant: &str, entry: &HandlerRecord, plan: Plan) -> Self {
         let callers = |tenant: Tenant| Callers { share: engine.share(&tenant), tenant };
         let lines = engine.settings.log_rate;
         Self {

@@ -144,6 +144,7 @@ fn step(step: &Step) -> Value {
         "object": step.object.as_ref().map(|(resource, name)| object(resource, name)),
         "detail": &*step.detail,
         "isChild": step.is_child,
+        "resourceVersion": (step.version != 0).then(|| step.version.to_string()),
         "effect": effect_name(&step.effect),
         "fields": if let Effect::Changed(difference) = &step.effect { paths(difference) } else { Vec::new() },
         "text": format!("{}: {result}", format!("{} {about}", step.function).trim_end()),

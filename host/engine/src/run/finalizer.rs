@@ -25,6 +25,7 @@ impl Run {
             Finalizing::Ours => return Ok(true),
             Finalizing::Theirs(owner) if self.engine.knows_handler(&owner) => {
                 self.begin_call("leave-finalizer", false);
+                self.note_subject(&self.controller.resource, self.name());
                 self.describe_call(|step| step.detail = format!("to Handler {owner}").into());
                 self.end_call(Answer::Done, None);
                 return Ok(false);
@@ -62,6 +63,7 @@ impl Run {
     ) -> Result<Outcome> {
         // Not a write of the guest's, so its failure does not stop `prune`.
         self.begin_call(function, false);
+        self.note_subject(&self.controller.resource, self.name());
         let outcome = self
             .perform(write, (&self.controller.resource, self.name()), Some(primary.clone()))
             .await

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use trimtab_core::history::Step;
 use trimtab_core::run_log::Answer;
 use trimtab_core::text::clip;
-use trimtab_core::{Error, Name, Resource, Result};
+use trimtab_core::{Error, Name, Object, Resource, Result};
 use trimtab_telemetry::traces::Span;
 
 use super::Run;
@@ -15,11 +15,8 @@ const LONGEST_NAME: usize = 253;
 
 impl Run {
     pub(super) fn begin_call(&self, function: &'static str, is_write: bool) {
-        let is_about_primary = ["status", "condition", "finalizer"].iter().any(|end| function.ends_with(end));
-        let object =
-            (self.keeps_steps && is_about_primary).then(|| (self.controller.resource.clone(), self.name().clone()));
         let mut log = self.log.lock();
-        log.current.step = Step { function, object, ..Step::default() };
+        log.current.step = Step { function, ..Step::default() };
         log.current.is_write = is_write;
     }
 
@@ -43,6 +40,10 @@ impl Run {
             step.object = Some((resource.clone(), name));
             step.detail = Box::default();
         });
+    }
+
+    pub(super) fn note_answer(&self, object: Option<&Arc<Object>>) {
+        self.log.lock().current.step.version = object.map_or(0, |object| object.version());
     }
 
     pub(super) fn note_named(&self, resource: &Resource, name: &Name) -> Result<()> {
@@ -74,6 +75,9 @@ pub(super) fn trace_step(span: Option<&Span>, step: &Step) {
     let Some(span) = span else { return };
     step.object.as_ref().inspect(|(resource, name)| trace_object(span, resource, name));
     span.set("trimtab.detail", &step.detail);
+    if step.version != 0 {
+        span.set("trimtab.object.resource_version", &step.version.to_string());
+    }
     span.set("trimtab.effect", effect_name(&step.effect));
 }
 

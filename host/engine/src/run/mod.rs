@@ -109,7 +109,8 @@ impl Run {
             return Ok(NOTHING_TO_DO);
         }
         let finalizer = self.controller.plan.primaries.finalizer.as_deref();
-        let entry = if self.controller.is_doomed(&self.primary()) { EntryPoint::Finalize } else { EntryPoint::Reconcile };
+        let entry =
+            if self.controller.is_doomed(&self.primary()) { EntryPoint::Finalize } else { EntryPoint::Reconcile };
         if let Some(finalizer) = finalizer.filter(|_| entry == EntryPoint::Reconcile)
             && !self.noting(self.add_finalizer(finalizer).await)?
         {

@@ -14,6 +14,7 @@ use trimtab_core::{Error, Name, Object, Path, Resource, Result, Selector, Stream
 use trimtab_sandbox::{Kind, ObjectRef};
 
 use super::Run;
+use crate::Locked;
 use crate::client::{check_list_size, check_selector, namespace_of, shape_for_guest};
 
 const BYTES_IN_A_TURN: usize = 2 << 20;
@@ -54,7 +55,9 @@ impl Run {
         let (resource, name) = self.locate(target).await?;
         let found = self.read_object(&resource, &name, options).await;
         self.note_named(&resource, &name)?;
-        match found? {
+        let found = found?;
+        self.note_answer(found.as_ref().map(|(object, _)| object));
+        match found {
             Some((_, Some(reply))) if options.live => {
                 Ok(Some(Object::parse(&reply, &resource, shape_for_guest(options))?.json().into()))
             }
@@ -102,7 +105,7 @@ impl Run {
             gate.check(&request)?;
             let query = Query { namespace: namespace.map(Into::into), selector: selector.clone() };
             let live = read.live || self.handler().unconfirmed.lock().affect_list(resource, namespace, Instant::now());
-            let from_cache = |state: &mut State, reader: Reader<'_>, stream, now| match live {
+            let from_cache = |state: &mut State, reader: &mut Reader<'_>, stream, now| match live {
                 true => Ok(state.follow(reader, stream, &query, now)?.map(|()| None)),
                 false => Ok(state.list(reader, stream, &query, now)?.map(|candidates| Some((stream, candidates)))),
             };
@@ -150,7 +153,7 @@ impl Run {
         let live = options.live || self.handler().unconfirmed.lock().affect_object(resource, name, Instant::now());
         let by_metadata = !options.metadata_only && self.reads_by_metadata(resource, name);
         // The outer `None` is an object whose body has yet to be fetched.
-        let from_cache = |state: &mut State, reader: Reader<'_>, stream, now| {
+        let from_cache = |state: &mut State, reader: &mut Reader<'_>, stream, now| {
             Ok(state.get(reader, stream, name, now)?.map(|found| match found {
                 Some(metadata) if by_metadata => state.body(stream, &metadata).map(Some),
                 found => Some(found),
@@ -174,19 +177,18 @@ impl Run {
         resource: &Arc<Resource>,
         namespace: Option<&str>,
         options: Get,
-        read: impl Fn(&mut State, Reader<'_>, StreamId, Instant) -> Result<Result<T, Unreadable>>,
+        read: impl Fn(&mut State, &mut Reader<'_>, StreamId, Instant) -> Result<Result<T, Unreadable>>,
     ) -> Result<Source<T>> {
         let installation = self.installation();
         let mut why = None;
         if self.may_watch(resource, namespace) && (options.subscribe || !options.live) {
             let target = Target::new(resource.clone(), installation.gate.scope().watch_for(namespace));
             let target = Target { metadata_only: options.metadata_only, ..target };
-            let reader = Reader { handler: installation.handler.id, key: options.subscribe.then_some(&self.key) };
-            match self
-                .engine
-                .read(installation, &target, |locked, stream| read(&mut locked.state, reader, stream, Instant::now()))
-                .await?
-            {
+            let mut reader = Reader::new(installation.handler.id, options.subscribe.then_some(&self.key));
+            let read = |locked: &mut Locked, stream| read(&mut locked.state, &mut reader, stream, Instant::now());
+            let answer = self.engine.read(installation, &target, read).await;
+            self.log.lock().current.subscriptions.append(&mut reader.subscriptions);
+            match answer? {
                 Ok(answer) => return Ok(Source::Cache(answer)),
                 Err(error) => why = Some(error),
             }

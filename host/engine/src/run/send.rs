@@ -39,6 +39,7 @@ impl Run {
                     if let Outcome::Sent { change, .. } = &mut outcome {
                         self.log.lock().current.changes.extend(change.take());
                     }
+                    self.note_answer(outcome.object());
                     return Ok(outcome);
                 }
             };

@@ -21,6 +21,7 @@ impl Run {
         // With the installation, as another module would give the same text other ownership metadata.
         let call = CallId::of((text, options, self.installation().serial));
         if let Some(object) = self.still_applied(call).await? {
+            self.note_answer(Some(&object));
             return Ok(self.count_skip(Outcome::Skipped(Some(object))).into_json());
         }
         let options: options::Apply = options::parse(options)?;
@@ -184,6 +185,7 @@ impl Run {
     }
 
     fn primary_for_status(&self) -> Result<Arc<Object>> {
+        self.note_subject(&self.controller.resource, self.name());
         let request = Request::object(Verb::Patch(PatchType::Merge), &self.controller.resource, self.name());
         self.installation().gate.check(&request.subresource(Some("status"))).map(|()| self.newest_primary())
     }

@@ -24,8 +24,33 @@ const NO_NAMESPACE: &str = "*";
 /// What is lacking, a line each. Absent until it is known.
 pub type Lacks = Option<Vec<String>>;
 
+#[derive(Default)]
+pub struct Review {
+    lacks: watch::Sender<Lacks>,
+    task: Option<AbortOnDropHandle<()>>,
+}
+
+impl Review {
+    pub fn start(&mut self, engine: Arc<Engine>, plan: Plan) {
+        self.lacks.send_replace(None);
+        self.task = Some(follow(engine, plan, self.lacks.clone()));
+    }
+
+    pub fn stop(&mut self) {
+        self.task = None;
+    }
+
+    pub fn lacks(&self) -> Lacks {
+        self.task.as_ref().and_then(|_| self.lacks.borrow().clone())
+    }
+
+    pub fn changes(&self) -> watch::Receiver<Lacks> {
+        self.lacks.subscribe()
+    }
+}
+
 /// Keeps `lacks` true of `plan` until the handle is dropped.
-pub fn follow(engine: Arc<Engine>, plan: Plan, lacks: watch::Sender<Lacks>) -> AbortOnDropHandle<()> {
+fn follow(engine: Arc<Engine>, plan: Plan, lacks: watch::Sender<Lacks>) -> AbortOnDropHandle<()> {
     AbortOnDropHandle::new(tokio::spawn(async move {
         let (api, poll) =
             (engine.api().fenced(None).acting_as(plan.access.account.clone(), Vec::new()), engine.poll_interval());

@@ -12,7 +12,6 @@ use super::lifecycle::Event;
 use crate::election::Tenure;
 use crate::status::{Publisher, Report, has_webhooks};
 use trimtab_cluster::Api;
-use trimtab_engine::{ControllerSet, Engine};
 
 pub struct Leading {
     tenure: Tenure,
@@ -29,11 +28,6 @@ impl Leading {
     }
 }
 
-pub fn deploy(engine: &Arc<Engine>, name: &trimtab_core::Name, tenure: Option<&Tenure>) -> ControllerSet {
-    let shard = tenure.and_then(|tenure| tenure.shard.clone());
-    engine.deploy(name.to_string(), name.namespace().unwrap_or_default().into(), shard)
-}
-
 impl Reconciler {
     /// Each tenure starts with a new handler, so that nothing from before another replica's turn is believed.
     pub(super) async fn follow(&mut self, tenure: Option<Tenure>) {
@@ -44,10 +38,10 @@ impl Reconciler {
         }
         let engine = self.context.serve.loader.engine.clone();
         let enlisted = self.leading.take().map(|leading| leading.enlisted);
-        std::mem::replace(&mut self.controllers, deploy(&engine, &self.name, tenure.as_ref())).drain().await;
+        let controllers = self.registration.deploy(tenure.as_ref().and_then(|tenure| tenure.shard.clone()));
+        std::mem::replace(&mut self.controllers, controllers).drain().await;
         drop(enlisted);
-        self.claimed = false;
-        self.context.overlaps.set(&self.name, None, &self.rivals_changed);
+        self.claim.set(None);
         self.leading = tenure.map(|tenure| {
             let api = engine.api().fenced(tenure.shard.clone().map(|shard| shard.fence));
             let (reports, _publisher) = Publisher::start(api.clone());

@@ -14,7 +14,7 @@ use super::pacing::Pacing;
 
 const LONGEST_RETRY: Duration = Duration::from_secs(10);
 
-/// How far the spec's module has come. A stamp tells whether its source has changed since.
+/// How far the spec's module has come. A revision tells whether its source has changed since.
 #[derive(Debug, PartialEq)]
 pub enum Phase {
     /// Another replica runs it, and this one need not load it.
@@ -22,11 +22,11 @@ pub enum Phase {
     /// No load of this spec has ended yet.
     Pending,
     Loaded {
-        stamp: Option<String>,
+        revision: Option<String>,
     },
     /// The last good module, if there is one, goes on.
     Failed {
-        stamp: Option<String>,
+        revision: Option<String>,
         error: Error,
     },
 }
@@ -86,7 +86,7 @@ pub enum Action {
 /// How one load ended.
 pub struct Attempt<M> {
     /// Present if trying the same source again would end the same way.
-    pub stamp: Option<String>,
+    pub revision: Option<String>,
     pub unchanged: bool,
     pub trouble: Option<Error>,
     /// With `trouble`, it is the last good module.
@@ -95,14 +95,22 @@ pub struct Attempt<M> {
 }
 
 impl<M> Attempt<M> {
-    pub fn unchanged(stamp: Option<&str>) -> Self {
-        Self { stamp: stamp.map(Into::into), unchanged: true, trouble: None, good: None, pacing: Pacing::default() }
+    pub fn unchanged(revision: Option<&str>) -> Self {
+        Self {
+            revision: revision.map(Into::into),
+            unchanged: true,
+            trouble: None,
+            good: None,
+            pacing: Pacing::default(),
+        }
     }
 
-    pub fn of(stamp: String, built: Result<M>) -> Self {
+    pub fn of(revision: String, built: Result<M>) -> Self {
         match built {
-            Ok(good) => Self { stamp: Some(stamp), unchanged: false, good: Some(good), ..Self::unchanged(None) },
-            Err(error) => Self { stamp: (!error.is(reason::UNAVAILABLE)).then_some(stamp), ..Self::failed(error) },
+            Ok(good) => Self { revision: Some(revision), unchanged: false, good: Some(good), ..Self::unchanged(None) },
+            Err(error) => {
+                Self { revision: (!error.is(reason::UNAVAILABLE)).then_some(revision), ..Self::failed(error) }
+            }
         }
     }
 
@@ -209,8 +217,12 @@ impl<M> Lifecycle<M> {
     }
 
     /// Of the source when it was last tried.
-    pub fn stamp(&self) -> Option<&str> {
-        if let Phase::Loaded { stamp } | Phase::Failed { stamp, .. } = &self.phase { stamp.as_deref() } else { None }
+    pub fn revision(&self) -> Option<&str> {
+        if let Phase::Loaded { revision } | Phase::Failed { revision, .. } = &self.phase {
+            revision.as_deref()
+        } else {
+            None
+        }
     }
 
     pub fn pacing(&self) -> &Pacing {
@@ -254,7 +266,7 @@ impl<M> Lifecycle<M> {
     }
 
     fn end_load(&mut self, attempt: Attempt<M>, needs_retry: bool, now: Instant) {
-        let Attempt { stamp, unchanged, trouble, good, pacing } = attempt;
+        let Attempt { revision, unchanged, trouble, good, pacing } = attempt;
         self.is_loading = false;
         self.pacing = pacing;
         if let Some(good) = good {
@@ -267,15 +279,15 @@ impl<M> Lifecycle<M> {
         }
         let next_pull = self.pacing.not_before.filter(|_| !self.pacing.is_due(self.checked_at));
         self.next_check = self.next_check.min(next_pull.unwrap_or(self.next_check));
-        if stamp.is_none() && next_pull.is_none() || needs_retry {
+        if revision.is_none() && next_pull.is_none() || needs_retry {
             self.retry_soon(now);
         } else {
             self.failures = 0;
         }
         if !unchanged && outage.is_none() {
             self.phase = match trouble {
-                None => Phase::Loaded { stamp },
-                Some(error) => Phase::Failed { stamp, error },
+                None => Phase::Loaded { revision },
+                Some(error) => Phase::Failed { revision, error },
             };
         }
     }
@@ -289,7 +301,7 @@ mod tests {
 
     fn load(life: &mut Lifecycle<&'static str>, built: Result<&'static str>, now: Instant) {
         assert_eq!(life.step(Event::Checked { began: now, verdict: Verdict::MayRun }, now), Action::StartLoad);
-        life.step(Event::LoadEnded { attempt: Attempt::of("stamp".into(), built), needs_retry: false }, now);
+        life.step(Event::LoadEnded { attempt: Attempt::of("revision".into(), built), needs_retry: false }, now);
     }
 
     fn running() -> (Lifecycle<&'static str>, Instant) {

@@ -25,7 +25,7 @@ pub struct Load {
     pub access: Access,
     pub recipe: Recipe,
     pub trust: Trust,
-    /// The stamp of the source when it was last tried.
+    /// The revision of the source when it was last tried.
     pub known: Option<String>,
     /// What runs now.
     pub held: Option<LoadedModule>,
@@ -40,7 +40,7 @@ pub type Attempt = super::lifecycle::Attempt<LoadedModule>;
 #[derive(Clone, Copy)]
 struct Goal<'a> {
     recipe: &'a Recipe,
-    /// A stamp that need not be loaded again.
+    /// A revision that need not be loaded again.
     known: Option<&'a str>,
     /// If present, nothing else will do.
     exactly: Option<&'a LastGood>,
@@ -61,7 +61,7 @@ impl Load {
         let goal = Goal { recipe: &self.recipe, known: self.known.as_deref(), exactly: None };
         let mut attempt = self.load(goal, &mut contact).await.unwrap_or_else(Attempt::failed);
         let running = self.held.as_ref().and_then(|held| held.image.as_ref()?.digest());
-        let is_fine = attempt.good.is_some() || attempt.unchanged && attempt.stamp.as_deref() == running;
+        let is_fine = attempt.good.is_some() || attempt.unchanged && attempt.revision.as_deref() == running;
         // The same recipe has just been tried, unless its tag may have moved.
         let is_other = |last: &&LastGood| last.recipe != self.recipe || contact.recheck.is_some();
         if let Some(last) =
@@ -111,11 +111,11 @@ impl Load {
         let (serve, tenant) = (&self.context.serve, self.tenant());
         let _turn = serve.loader.engine.turn_to_load(&tenant).await;
         Ok(match source.fetch(&self.api(), &tenant, serve.module_dir.as_deref(), goal.known).await? {
-            Fetched { stamp, content: None } => Attempt::unchanged(Some(&stamp)),
-            Fetched { stamp, content: Some(content) } => {
+            Fetched { revision, content: None } => Attempt::unchanged(Some(&revision)),
+            Fetched { revision, content: Some(content) } => {
                 match self.within_memory(MAX_MODULE_BYTES as usize, content.read()).await? {
-                    (Ok(wasm), room) => Attempt::of(stamp, self.build(wasm, room, goal).await),
-                    (Err(error), _) => Attempt::of(stamp, Err(error)),
+                    (Ok(wasm), room) => Attempt::of(revision, self.build(wasm, room, goal).await),
+                    (Err(error), _) => Attempt::of(revision, Err(error)),
                 }
             }
         })
@@ -159,15 +159,15 @@ impl Load {
     async fn reuse(&self, goal: Goal<'_>) -> Option<Attempt> {
         let held =
             self.held.as_ref().filter(|held| held.recipe.module == goal.recipe.module && held.trust == self.trust)?;
-        let stamp = held.image.as_ref()?.digest()?;
-        if goal.known == Some(stamp) {
+        let revision = held.image.as_ref()?.digest()?;
+        if goal.known == Some(revision) {
             return Some(Attempt::unchanged(goal.known));
         }
         let _turn = self.context.serve.loader.engine.turn_to_load(&self.tenant()).await;
         let loaded = Loaded { module: held.program.module.clone(), digest: held.program.digest.clone() };
         let built = self.describe(loaded, goal.recipe).await;
         Some(Attempt::of(
-            stamp.into(),
+            revision.into(),
             built.map(|program| LoadedModule { recipe: goal.recipe.clone(), program, ..held.clone() }),
         ))
     }

@@ -16,7 +16,7 @@ mod webhooks;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::{Notify, watch};
+use tokio::sync::watch;
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 use trimtab_core::access::Scope;
@@ -24,7 +24,7 @@ use trimtab_core::text::is_dns_name;
 use trimtab_core::{Error, Name, Object, Result, json};
 
 use super::last_good::{LoadedModule, last_good};
-use super::overlaps::Claim;
+use super::overlaps::{Claim, ClaimHolder};
 use super::spec::INVALID_SPEC;
 use super::status::{Readiness, generation, is_ready};
 use super::{HandlerSpec, Recipe};
@@ -33,7 +33,7 @@ use lifecycle::{Action, Carry, Event, Lifecycle, Verdict};
 use load::{Attempt, Load};
 pub use report::initial_state;
 use trimtab_cluster::Account;
-use trimtab_engine::{Access, ControllerSet, Health, Listing, Plan};
+use trimtab_engine::{Access, ControllerSet, Health, Plan, Registration};
 use trimtab_fetch::Trust;
 
 /// A load that ends sooner never shows as `Loading`.
@@ -54,6 +54,7 @@ pub struct Reconciler {
     context: Arc<Context>,
     name: Name,
     wanted: Desired,
+    registration: Registration,
     controllers: ControllerSet,
     leading: Option<leading::Leading>,
     /// The spec's access, or why the handler must not run at all.
@@ -63,60 +64,57 @@ pub struct Reconciler {
     loading: Option<AbortOnDropHandle<Attempt>>,
     injection: webhooks::Injection,
     leftovers: leftovers::Leftovers,
-    lacks: watch::Sender<grants::Lacks>,
-    reviewing: Option<AbortOnDropHandle<()>>,
+    grants: grants::Review,
     /// An error in reading the CA bundle. It is reported, and the handler keeps running.
     ca_problem: Option<Error>,
-    claimed: bool,
-    rivals_changed: Arc<Notify>,
+    claim: ClaimHolder,
+    /// The trouble that was last logged.
     told: Option<Error>,
 }
 
 impl Reconciler {
     /// Ends as soon as the sender of `updates` is dropped, whatever it is waiting for.
-    pub async fn run(context: Arc<Context>, mut updates: watch::Receiver<Desired>, listing: Listing) {
-        let mut reconciler = Self::new(context, updates.borrow_and_update().clone());
+    pub async fn run(context: Arc<Context>, mut updates: watch::Receiver<Desired>, registration: Registration) {
+        let mut reconciler = Self::new(context, updates.borrow_and_update().clone(), registration);
         let mut last = updates.clone();
         tokio::select! {
             biased;
             _ = last.wait_for(|_| false) => {}
-            () = reconciler.reconcile_loop(updates, &listing) => {}
+            () = reconciler.reconcile_loop(updates) => {}
         }
         if last.borrow().is_deleted && reconciler.leading.is_some() {
             reconciler.controllers.record_deletion();
         }
-        reconciler.context.overlaps.set(&reconciler.name, None, &reconciler.rivals_changed);
         tracing::info!(handler = reconciler.name.to_string(), "handler removed");
     }
 
-    fn new(context: Arc<Context>, wanted: Desired) -> Self {
+    fn new(context: Arc<Context>, wanted: Desired, registration: Registration) -> Self {
         let (name, now) = (wanted.object.name().clone(), Instant::now());
-        let controllers = leading::deploy(&context.serve.loader.engine, &name, None);
         Self {
             access: Err(Error::unavailable("not checked yet")),
             recipe: Recipe::default(),
             lifecycle: Lifecycle::new(context.serve.loader.engine.poll_interval(), now),
             injection: webhooks::Injection::default(),
             leftovers: leftovers::Leftovers::default(),
-            lacks: watch::Sender::default(),
-            reviewing: None,
+            grants: grants::Review::default(),
             loading: None,
             ca_problem: None,
-            claimed: false,
-            rivals_changed: Arc::default(),
+            claim: ClaimHolder::new(context.overlaps.clone(), name.clone()),
             told: None,
             context,
             name,
             wanted,
-            controllers,
+            controllers: registration.deploy(None),
+            registration,
             leading: None,
         }
     }
 
-    async fn reconcile_loop(&mut self, mut updates: watch::Receiver<Desired>, listing: &Listing) {
+    async fn reconcile_loop(&mut self, mut updates: watch::Receiver<Desired>) {
         let mut tenures = self.context.serve.leadership.over(&self.name);
-        let (mut lacks_changed, mut injected) = (self.lacks.subscribe(), self.injection.problem.subscribe());
-        let (mut leftovers_changed, mut webhook_failures) = (self.leftovers.findings.subscribe(), listing.failures());
+        let (mut lacks_changed, mut injected) = (self.grants.changes(), self.injection.problem.subscribe());
+        let (mut leftovers_changed, mut webhook_failures) =
+            (self.leftovers.findings.subscribe(), self.registration.failures());
         loop {
             let tenure = tenures.borrow_and_update().clone();
             self.follow(tenure).await;
@@ -135,7 +133,7 @@ impl Reconciler {
             let in_grace = Instant::now() < grace;
             let state = self.state();
             let report = self.report(&state);
-            listing.set(state);
+            self.registration.set(state);
             let is_news = !(in_grace && matches!(report.readiness, Readiness::Loading));
             if let Some(leading) =
                 self.leading.as_ref().filter(|_| is_news && !self.context.serve.loader.engine.is_stopping())
@@ -147,7 +145,7 @@ impl Reconciler {
                 update = updates.changed() => match update {
                     Ok(()) => {
                         self.update(updates.borrow_and_update().clone());
-                        listing.set(self.state());
+                        self.registration.set(self.state());
                     }
                     Err(_) => return,
                 },
@@ -158,7 +156,7 @@ impl Reconciler {
                 _ = injected.changed() => {}
                 _ = leftovers_changed.changed() => {}
                 Ok(()) = webhook_failures.changed() => self.record_webhook_failure(webhook_failures.borrow().clone()),
-                () = self.rivals_changed.notified() => {}
+                () = self.claim.rivals_changed() => {}
                 () = tokio::time::sleep_until(if in_grace { grace.min(next_check) } else { next_check }) => {}
             }
         }
@@ -261,7 +259,7 @@ impl Reconciler {
                 uid: self.wanted.object.uid().into(),
                 access: access.clone(),
                 recipe: self.recipe.clone(),
-                known: self.lifecycle.stamp().map(Into::into),
+                known: self.lifecycle.revision().map(Into::into),
                 held: held.cloned(),
                 last: held.map(LoadedModule::record).or_else(|| last_good(&self.wanted.object)),
                 pacing: self.lifecycle.pacing().clone(),
@@ -298,24 +296,22 @@ impl Reconciler {
             Some((access, LoadedModule { program, .. })) if swaps => {
                 let plan = || Plan { program: program.clone(), access: access.clone() };
                 self.controllers.install(plan());
-                self.lacks.send_replace(None);
-                self.reviewing =
-                    Some(grants::follow(self.context.serve.loader.engine.clone(), plan(), self.lacks.clone()));
+                self.grants.start(self.context.serve.loader.engine.clone(), plan());
             }
             Some(_) => {}
             None => {
                 self.controllers.pause();
-                self.reviewing = None;
+                self.grants.stop();
             }
         }
         let working = self.controllers.plan().filter(|_| self.controllers.health() == Health::Ready);
-        if std::mem::replace(&mut self.claimed, working.is_some()) != working.is_some() || swaps && working.is_some() {
+        if self.claim.is_held() != working.is_some() || swaps && working.is_some() {
             let claim = working.map(|plan| Claim {
                 module: plan.program.descriptor.name.clone(),
                 scope: plan.access.scope.clone(),
                 controllers: self.controllers.primaries(),
             });
-            self.context.overlaps.set(&self.name, claim, &self.rivals_changed);
+            self.claim.set(claim);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! How a Handler stands: for the engine's list, and for its status.
+//! How a Handler stands: for the engine's registry, and for its status.
 
 use serde_json::Value;
 use trimtab_core::access::Scope;
@@ -53,7 +53,7 @@ impl Reconciler {
             let note = if self.controllers.plan().is_some() { " (the last good module is still running)" } else { "" };
             Some(Error { message: format!("{trouble}{note}"), remedy: None, ..trouble.clone() })
         });
-        let rivals = self.context.overlaps.rivals(&self.name);
+        let rivals = self.claim.rivals();
         let overlap = (!rivals.is_empty()).then(|| {
             let message = format!(
                 "{} runs the same controller on the same objects. Delete one, or give them other namespaces or labels",
@@ -108,7 +108,7 @@ impl Reconciler {
         Report {
             readiness,
             problems: problems.iter().cloned().chain(refusals).collect(),
-            lacks: self.reviewing.as_ref().and_then(|_| self.lacks.borrow().clone()),
+            lacks: self.grants.lacks(),
             good: self.lifecycle.current().cloned(),
             finalizers: self.controllers.plan().map(FinalizerUse::all_of).unwrap_or_default(),
             cleared: self.leftovers.findings.borrow().cleared.clone(),

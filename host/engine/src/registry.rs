@@ -1,9 +1,9 @@
-//! Every handler that this replica knows of, whether or not it runs its controllers.
+//! The one record of each handler that this replica knows of, whether or not it runs its controllers.
 //!
-//! Invariant: a listed handler's webhooks are served whatever Leases the replica holds.
+//! Invariant: a registered handler's webhooks are served whatever Leases the replica holds.
 
 use std::collections::{BTreeMap, HashSet};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -13,7 +13,8 @@ use tokio::sync::{Notify, watch};
 use trimtab_core::access::Scope;
 use trimtab_core::{Error, Tenant};
 
-use super::{Access, Engine, Plan, Program, Served};
+use super::handler::Handler;
+use super::{Access, ControllerSet, Engine, Plan, Program, Served, Shard};
 use trimtab_telemetry::metrics::WebhookSeries;
 
 /// A Handler and its webhook configurations do not change in one step, so its last token holds for this long.
@@ -64,11 +65,13 @@ impl From<&Plan> for HandlerState {
 }
 
 #[derive(Clone)]
-pub(super) struct ListedHandler {
+pub(super) struct HandlerRecord {
     serial: u64,
     pub tenant: Tenant,
     pub state: Arc<HandlerState>,
     pub served: Option<Arc<Served>>,
+    /// What its controllers share, while it has a [`ControllerSet`].
+    pub running: Weak<Handler>,
     pub series: Arc<WebhookSeries>,
     pub failures: watch::Sender<Option<Error>>,
     /// The hash of its last token, and until when that holds.
@@ -76,51 +79,53 @@ pub(super) struct ListedHandler {
 }
 
 #[derive(Default)]
-pub(super) struct Listings {
-    pub entries: Mutex<BTreeMap<String, ListedHandler>>,
+pub(super) struct Registry {
+    pub handlers: Mutex<BTreeMap<String, HandlerRecord>>,
     /// The Handlers that are left to other hosts. Absent unless every Handler of the cluster is known.
     elsewhere: Mutex<Option<HashSet<String>>>,
     changed: Notify,
 }
 
-/// Dropping it takes the handler off the list.
-pub struct Listing {
+/// Dropping it removes the handler's record.
+pub struct Registration {
     engine: Arc<Engine>,
     name: String,
+    tenant: Tenant,
     serial: u64,
     failures: watch::Sender<Option<Error>>,
 }
 
 impl Engine {
-    pub fn list(self: &Arc<Self>, name: String, tenant: Tenant, state: HandlerState) -> Listing {
+    pub fn register(self: &Arc<Self>, name: String, tenant: Tenant, state: HandlerState) -> Registration {
         let serial = fastrand::u64(..);
         let failures = watch::Sender::default();
-        let entry = ListedHandler {
+        let entry = HandlerRecord {
             serial,
-            tenant,
+            tenant: tenant.clone(),
+            running: Weak::new(),
             state: Arc::default(),
             served: None,
             series: Arc::default(),
             failures: failures.clone(),
             old_token: None,
         };
-        self.listings.entries.lock().insert(name.clone(), entry);
-        let listing = Listing { engine: self.clone(), name, serial, failures };
-        listing.set(state);
-        listing
+        self.registry.handlers.lock().insert(name.clone(), entry);
+        let registration = Registration { engine: self.clone(), name, tenant, serial, failures };
+        registration.set(state);
+        registration
     }
 
     /// Says that the cluster has the listed Handlers and these, and no others; or that this is no longer known.
     pub fn set_handlers_elsewhere(&self, names: Option<HashSet<String>>) {
-        *self.listings.elsewhere.lock() = names;
+        *self.registry.elsewhere.lock() = names;
     }
 
     /// The first of these handlers that is listed. `token` is the one in the request's path.
     pub fn look_up(&self, names: &[&str], token: Option<&str>) -> Lookup {
         let hash = token.map(token_hash);
-        let entries = self.listings.entries.lock();
+        let entries = self.registry.handlers.lock();
         let Some(entry) = names.iter().find_map(|name| entries.get(*name)) else {
-            let elsewhere = self.listings.elsewhere.lock();
+            let elsewhere = self.registry.elsewhere.lock();
             let is_gone = elsewhere.as_ref().is_some_and(|others| !names.iter().any(|name| others.contains(*name)));
             return if is_gone { Lookup::Gone } else { Lookup::Unknown };
         };
@@ -130,24 +135,24 @@ impl Engine {
     }
 
     /// Ready when a later `look_up` may give another answer.
-    pub fn listings_changed(&self) -> Notified<'_> {
-        self.listings.changed.notified()
+    pub fn registry_changed(&self) -> Notified<'_> {
+        self.registry.changed.notified()
     }
 
     pub(super) fn has_webhook_token(&self, name: &str) -> bool {
-        self.listings.entries.lock().get(name).is_some_and(|entry| entry.state.token_hash.is_some())
+        self.registry.handlers.lock().get(name).is_some_and(|entry| entry.state.token_hash.is_some())
     }
 
     /// Whether the Handler exists, under this host or another.
     pub(super) fn knows_handler(&self, name: &str) -> bool {
-        let is_elsewhere = self.listings.elsewhere.lock().as_ref().is_some_and(|others| others.contains(name));
-        is_elsewhere || self.listings.entries.lock().contains_key(name)
+        let is_elsewhere = self.registry.elsewhere.lock().as_ref().is_some_and(|others| others.contains(name));
+        is_elsewhere || self.registry.handlers.lock().contains_key(name)
     }
 
     /// Another Handler of the same module that works in this namespace.
     pub(super) fn rival_of(&self, handler: &str, module: &str, namespace: Option<&str>) -> Option<String> {
-        let entries = self.listings.entries.lock();
-        let works_there = |entry: &ListedHandler| {
+        let entries = self.registry.handlers.lock();
+        let works_there = |entry: &HandlerRecord| {
             let territory = entry.state.territory.as_ref();
             territory.is_some_and(|(name, scope)| name == module && (namespace.is_none() || scope.contains(namespace)))
         };
@@ -157,10 +162,10 @@ impl Engine {
     /// Waits until every handler whose webhooks may be called has loaded, or been refused.
     pub async fn webhooks_loaded(&self) {
         let is_loading =
-            |entry: &ListedHandler| entry.state.had_webhooks && entry.state.is_loading && entry.served.is_none();
+            |entry: &HandlerRecord| entry.state.had_webhooks && entry.state.is_loading && entry.served.is_none();
         loop {
-            let changed = self.listings_changed();
-            if !self.listings.entries.lock().values().any(is_loading) {
+            let changed = self.registry_changed();
+            if !self.registry.handlers.lock().values().any(is_loading) {
                 return;
             }
             changed.await;
@@ -168,11 +173,23 @@ impl Engine {
     }
 
     pub fn serves_webhooks(&self) -> bool {
-        self.listings.entries.lock().values().any(|entry| entry.served.is_some())
+        self.registry.handlers.lock().values().any(|entry| entry.served.is_some())
     }
 }
 
-impl Listing {
+impl Registration {
+    /// A new place for its controllers, which remembers nothing of an earlier one.
+    pub fn deploy(&self, shard: Option<Shard>) -> ControllerSet {
+        let id = self.engine.locked.lock().state.add_handler(self.tenant.clone());
+        let handler = Arc::new(Handler::new(&self.engine, id, self.name.clone(), self.tenant.clone(), shard));
+        let mut handlers = self.engine.registry.handlers.lock();
+        // Its successor may have taken the name already.
+        if let Some(record) = handlers.get_mut(&self.name).filter(|record| record.serial == self.serial) {
+            record.running = Arc::downgrade(&handler);
+        }
+        ControllerSet::new(self.engine.clone(), handler)
+    }
+
     /// Marked at each failure of a webhook that its Handler's status should show.
     pub fn failures(&self) -> watch::Receiver<Option<Error>> {
         self.failures.subscribe()
@@ -180,7 +197,7 @@ impl Listing {
 
     /// Requests under way finish on the old module.
     pub fn set(&self, state: HandlerState) {
-        let mut entries = self.engine.listings.entries.lock();
+        let mut entries = self.engine.registry.handlers.lock();
         let Some(entry) = entries.get_mut(&self.name).filter(|entry| entry.serial == self.serial) else { return };
         let wanted = state.program.as_ref().filter(|program| program.descriptor.has_webhooks());
         entry.served = wanted.zip(state.access.as_ref()).map(|(program, access)| {
@@ -196,13 +213,13 @@ impl Listing {
             entry.old_token = Some((old.clone(), Instant::now() + TOKEN_OVERLAP));
         }
         entry.state = Arc::new(state);
-        self.engine.listings.changed.notify_waiters();
+        self.engine.registry.changed.notify_waiters();
     }
 }
 
-impl Drop for Listing {
+impl Drop for Registration {
     fn drop(&mut self) {
-        let mut entries = self.engine.listings.entries.lock();
+        let mut entries = self.engine.registry.handlers.lock();
         if entries.get(&self.name).is_some_and(|entry| entry.serial == self.serial) {
             entries.remove(&self.name);
         }
