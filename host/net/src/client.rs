@@ -56,6 +56,8 @@ pub enum HttpError {
     #[error("{0}")]
     UnknownIssuer(String),
     #[error("{0}")]
+    BadCertificate(String),
+    #[error("{0}")]
     NotTls(String),
     #[error("{0}")]
     Failed(String),
@@ -149,6 +151,7 @@ impl HttpError {
             Some(rustls::Error::InvalidCertificate(rustls::CertificateError::UnknownIssuer)) => {
                 Self::UnknownIssuer(cause.to_string())
             }
+            Some(rustls::Error::InvalidCertificate(_)) => Self::BadCertificate(cause.to_string()),
             Some(rustls::Error::InvalidMessage(_)) => Self::NotTls(cause.to_string()),
             _ => Self::Failed(cause.to_string()),
         }

@@ -55,6 +55,10 @@ impl Client {
         &self.address
     }
 
+    pub fn is_secure(&self) -> bool {
+        self.url.starts_with("https:")
+    }
+
     pub async fn get(&self, path: &str) -> Result<Response<Bytes>> {
         let mut request = http::Request::get(format!("{}{path}", self.url));
         if let Some(token) = &self.token {

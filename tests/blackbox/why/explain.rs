@@ -17,6 +17,8 @@ fn it_tells_what_woke_a_primary_what_the_run_did_and_what_comes_next() {
         {"op": "requeue-after", "ms": 3_600_000},
     ]);
     let host = ns.probe(&Probe::widgets().reconcile(script)).start();
+    // Else the first list may hold the Widget.
+    eventually("the watch to be open", || host.health("/readyz") == 200);
     ns.create(probe::widget("w"));
     let name = |name: &str| format!("{}/{name}", ns.name());
     says(

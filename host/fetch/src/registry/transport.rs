@@ -90,7 +90,7 @@ impl Registries {
             HttpError::NotTls(why) => {
                 failed(&endpoint, format_args!("{why}. If it has no TLS, pass --plain-http-registry {authority}"))
             }
-            HttpError::Failed(why) => failed(&endpoint, why),
+            HttpError::BadCertificate(why) | HttpError::Failed(why) => failed(&endpoint, why),
         })?;
         Ok(Reply { response, endpoint, patience })
     }

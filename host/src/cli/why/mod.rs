@@ -17,6 +17,7 @@ use super::stdout::print;
 use super::values::label;
 use crate::console::client::{Client, trusting_anyone};
 use crate::console::{desk, rank};
+use trimtab_net::client::HttpError;
 use trimtab_net::{server, tls};
 
 #[derive(clap::Args)]
@@ -60,7 +61,7 @@ async fn get(client: &Client, route: &str, query: &[(&str, Option<&str>)]) -> Re
     let path =
         format!("/api/v1/{route}?{}", form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish());
     let response = client.get(&path).await.map_err(|error| {
-        let is_untrusted = format!("{error:#}").contains("invalid peer certificate");
+        let is_untrusted = matches!(error.downcast_ref(), Some(HttpError::UnknownIssuer(_) | HttpError::BadCertificate(_)));
         let hint = if is_untrusted {
             ". Pass --certificate-authority or, through a port-forward, --insecure-skip-tls-verify"
         } else {
@@ -70,11 +71,9 @@ async fn get(client: &Client, route: &str, query: &[(&str, Option<&str>)]) -> Re
     })?;
     if !response.status().is_success() {
         let said = String::from_utf8_lossy(response.body());
-        let said = said.replace(
-            "Send a Kubernetes token as `Authorization: Bearer`",
-            "Pass a Kubernetes token with --token or TRIMTAB_TOKEN",
-        );
-        bail!("{} answered {}: {}", client.address(), response.status(), clip(said.trim(), 1000));
+        let lacks_token = response.status() == http::StatusCode::UNAUTHORIZED && client.is_secure();
+        let remedy = if lacks_token { ". Pass a Kubernetes token with --token or TRIMTAB_TOKEN" } else { "" };
+        bail!("{} answered {}: {}{remedy}", client.address(), response.status(), clip(said.trim(), 1000));
     }
     Ok(response.into_body())
 }

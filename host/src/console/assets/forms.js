@@ -54,8 +54,8 @@ export function namespacePrompt(why, namespace) {
   return h("div", { key: "namespace", class: "card prompt" }, body);
 }
 
-/** The host's own remedy is for those who write the request. @param {string} why */
-const withRemedy = (why) => capital(why).replace(/Send a Kubernetes token as .*/, "It may have expired.");
+/** @param {string} why */
+const withRemedy = (why) => `${capital(why)}. It may have expired.`;
 
 /** @type {["p" | "pre", string][]} */
 const CLUSTER_HELP = [
