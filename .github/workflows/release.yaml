@@ -20,15 +20,16 @@ jobs:
     needs: test
     strategy:
       matrix:
-        # The oldest runners, as a binary needs a glibc no older than its builder's.
-        runner: [ubuntu-22.04, ubuntu-22.04-arm]
+        runner: [ubuntu-24.04, ubuntu-24.04-arm]
     runs-on: ${{ matrix.runner }}
+    # Older than the runner, as a binary needs a glibc no older than its builder's.
+    container: rust:1.95-bookworm
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
-      - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
+      - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - uses: azure/setup-helm@v4
       - run: make dist sdk-package
       - name: Check that the tag is the version

@@ -54,6 +54,16 @@ egress:
 # The source of the volume for compiled code. By default an emptyDir.
 cacheVolume: {}
 
+# The Pods' ports. The control plane of a private GKE cluster reaches only 443 and 10250 by default: set webhooks to 10250.
+ports:
+  metrics: 8080
+  health: 8081
+  console: 8082
+  webhooks: 9443
+# For an API server that cannot reach Pods, as on EKS with another CNI than Amazon's. The ports must be free on the nodes,
+# and no NetworkPolicy applies.
+hostNetwork: false
+
 webhooks:
   # Serve modules' admission and conversion webhooks.
   # With neither certificateSecret nor certManager, the host makes and renews its own certificate.
@@ -85,7 +95,7 @@ metrics:
   # A Secret with tls.crt and tls.key for trimtab-metrics.NAMESPACE.svc, and ca.crt for the ServiceMonitor.
   # Without one, the certificate is self-signed and the ServiceMonitor does not check it.
   certificateSecret: ""
-  # ServiceAccounts that may scrape, such as {namespace: monitoring, name: prometheus}.
+  # ServiceAccounts that may scrape, such as {namespace: monitoring, name: prometheus}. The ServiceMonitor has its own.
   readers: []
 
 # These two need the Prometheus Operator's CRDs.

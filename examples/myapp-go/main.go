@@ -15,7 +15,7 @@ import (
 
 func init() {
 	controller := trimtab.NewController(reconcile).
-		WithStatus().
+		FailureCondition("Ready").
 		Reads(databaseKind).
 		Owns(trimtab.KindOf[appsv1.Deployment]()).
 		Owns(trimtab.KindOf[corev1.Service]())

@@ -70,7 +70,7 @@ func TestEveryOptionReachesTheHostUnderItsKey(t *testing.T) {
 			errorOf(trimtab.Get[corev1.Pod](ctx, "p", trimtab.InNamespace("n"), trimtab.Live(), trimtab.Unsubscribed())),
 			errorOf(trimtab.List[metav1.PartialObjectMetadata](ctx, trimtab.OfKind(widgets), trimtab.AllNamespaces(),
 				trimtab.MatchingLabels("a=b"), trimtab.MatchingFields("c=d"), trimtab.Children())),
-			errorOf(trimtab.Apply(ctx, pod, trimtab.Unowned(), trimtab.Force(false), trimtab.MustExist(), trimtab.Adopt())),
+			errorOf(trimtab.Apply(ctx, pod, trimtab.Unowned(), trimtab.Force(false), trimtab.MustExist(), trimtab.Adopt(), trimtab.Replace())),
 			errorOf(trimtab.Create(ctx, pod, trimtab.Tracked())),
 			errorOf(trimtab.Patch[corev1.Pod](ctx, "p", []byte("[]"), trimtab.JSONPatch(), trimtab.Subresource("status"))),
 			errorOf(trimtab.Patch[corev1.Pod](ctx, "p", map[string]any{}, trimtab.StrategicPatch())),
@@ -87,7 +87,7 @@ func TestEveryOptionReachesTheHostUnderItsKey(t *testing.T) {
 	equal(t, calls, []string{
 		"get Pod n/p map[live:true subscribe:false]",
 		"list Widget / map[children:true fields:c=d labels:a=b metadataOnly:true namespace:*]",
-		"apply Pod /p map[adopt:true force:false mustExist:true ownership:none]",
+		"apply Pod /p map[adopt:true force:false mustExist:true ownership:none replace:true]",
 		"create Pod /p map[ownership:tracked]",
 		"patch Pod /p map[subresource:status type:json]",
 		"patch Pod /p map[type:strategic]",

@@ -54,6 +54,7 @@ type declared struct {
 	grants              []grant
 	labels, fields      string
 	ignoreStatusChanges bool
+	failureCondition    string
 	workers             int
 	resync              time.Duration
 }
@@ -157,6 +158,14 @@ func (c *Controller[T]) Resync(period time.Duration) *Controller[T] {
 // WithStatus lets runs write the primary's status and conditions.
 func (c *Controller[T]) WithStatus() *Controller[T] {
 	return c.AllowsSubresource(c.primary, "status", "patch")
+}
+
+// FailureCondition has the host keep the primary's condition of this type, such as Ready, in step with the runs'
+// failures: False with the error's reason and message, until a run succeeds. The message goes into the Warning
+// Event too, so whoever may read the primary can read it. It implies [Controller.WithStatus].
+func (c *Controller[T]) FailureCondition(conditionType string) *Controller[T] {
+	c.failureCondition = conditionType
+	return c.WithStatus()
 }
 
 // Reads lets runs get and list a kind, from the cache.

@@ -29,6 +29,7 @@ type controllerDescriptor struct {
 	For                 selection `json:"for"`
 	Finalizer           string    `json:"finalizer,omitempty"`
 	IgnoreStatusChanges bool      `json:"ignoreStatusChanges,omitempty"`
+	FailureCondition    string    `json:"failureCondition,omitempty"`
 	Workers             int       `json:"workers,omitempty"`
 	Resync              string    `json:"resync,omitempty"`
 }
@@ -94,6 +95,7 @@ func (d *descriptor) add(c *declared) error {
 		For:                 selection{APIVersion: c.primary.APIVersion, Kind: c.primary.Kind, Labels: c.labels, Fields: c.fields},
 		Finalizer:           c.finalizer,
 		IgnoreStatusChanges: c.ignoreStatusChanges,
+		FailureCondition:    c.failureCondition,
 		Workers:             c.workers,
 	}
 	if c.resync != 0 {

@@ -59,12 +59,13 @@ func TestDeclarationsBecomeMergedRules(t *testing.T) {
 
 func TestOnlyWhatWasSetIsDescribed(t *testing.T) {
 	tuned := NewController(nothing[corev1.Pod]).
-		Named("tuned").Labels("a=b").Fields("spec.c=d").IgnoreStatusChanges().Workers(2).Resync(time.Hour)
+		Named("tuned").Labels("a=b").Fields("spec.c=d").IgnoreStatusChanges().Workers(2).Resync(time.Hour).
+		FailureCondition("Ready")
 
 	describe(t, NewModule("m", NewController(nothing[corev1.Pod]), tuned), "controllers", `[
 		{"name": "pod", "for": {"apiVersion": "v1", "kind": "Pod"}},
 		{"name": "tuned", "for": {"apiVersion": "v1", "kind": "Pod", "labels": "a=b", "fields": "spec.c=d"},
-		 "ignoreStatusChanges": true, "workers": 2, "resync": "1h0m0s"}]`)
+		 "ignoreStatusChanges": true, "failureCondition": "Ready", "workers": 2, "resync": "1h0m0s"}]`)
 }
 
 func TestAnUnfitModuleIsRefusedWithTheRemedy(t *testing.T) {

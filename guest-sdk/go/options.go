@@ -70,6 +70,10 @@ func Adopt() Option { return option("Adopt", "adopt", true, "Apply") }
 // Force says whether [Apply] takes fields from other managers. It does by default, unless [Unowned].
 func Force(force bool) Option { return option("Force", "force", force, "Apply") }
 
+// Replace has [Apply] delete the child and make it anew if it cannot be changed in place, as with a Job's
+// template. What the old one held is lost.
+func Replace() Option { return option("Replace", "replace", true, "Apply") }
+
 // MustExist has [Apply] fail with NotFound in place of creating the object.
 func MustExist() Option { return option("MustExist", "mustExist", true, "Apply") }
 

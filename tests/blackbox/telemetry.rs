@@ -35,6 +35,7 @@ fn metrics_have_controller_runtimes_names_and_count_what_happened() {
     }
     let metrics = host.metrics();
     assert_eq!(metrics.values("workqueue_depth", &[("name", "main")]).len(), 1);
+    eventually("CPU time to show a fraction", || host.metrics().sum("process_cpu_seconds_total", &[]).fract() > 0.0);
     assert!(metrics.sum("rest_client_requests_total", &[("code", "200"), ("method", "GET")]) >= 2.0);
 }
 

@@ -89,7 +89,7 @@ pub fn options(data: &[u8]) {
         let wanted = (value["live"] == true, value["subscribe"] != false, value["metadataOnly"] == true);
         assert_eq!((read.live, read.subscribe, read.metadata_only), wanted);
     }
-    if let Some((apply, value)) = options_of::<Apply>(text, "ownership adopt force mustExist subresource") {
+    if let Some((apply, value)) = options_of::<Apply>(text, "ownership adopt force mustExist replace subresource") {
         assert_eq!((apply.adopt, apply.force), (value["adopt"] == true, value["force"].as_bool()));
     }
     options_of::<Create>(text, "ownership");

@@ -72,8 +72,7 @@ impl Account {
 
     /// Writes a kubeconfig for this account and its namespace, and returns the path.
     pub fn kubeconfig(&self, via: Option<&Proxy>) -> String {
-        let cluster =
-            via.map_or_else(|| self.home.cluster().endpoint().clone(), |proxy| json!({"server": proxy.url()}));
+        let cluster = via.map_or(self.home.cluster().endpoint(), Proxy::endpoint);
         let kubeconfig = json!({
             "apiVersion": "v1",
             "kind": "Config",

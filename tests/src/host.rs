@@ -151,6 +151,16 @@ impl Host {
         }
     }
 
+    /// SIGSTOP, and waits until every thread has stopped: each does so only when it next gets a CPU.
+    pub fn pause(&self) {
+        self.signal(Signal::STOP);
+        eventually("the host to stand still", || {
+            let threads = std::fs::read_dir(format!("/proc/{}/task", self.pid())).unwrap().flatten();
+            let mut states = threads.flat_map(|thread| std::fs::read_to_string(thread.path().join("status")));
+            states.all(|state| state.contains("State:\tT"))
+        });
+    }
+
     /// SIGINT to the whole process group, as a terminal sends it.
     pub fn press_ctrl_c(&self) {
         kill_process_group(Pid::from_raw(self.group.id()).unwrap(), Signal::INT).unwrap();

@@ -25,6 +25,7 @@ pub struct Request {
     pub received: jiff::Timestamp,
     /// The rest is known only to the proxy.
     pub headers: http::HeaderMap,
+    pub version: http::Version,
     /// `null` unless it is JSON.
     pub body: Value,
     /// The events of a watch that have been passed on.

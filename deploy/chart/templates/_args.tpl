@@ -1,11 +1,12 @@
 {{- define "trimtab.args" -}}
+{{- $ports := include "trimtab.ports" . | fromYaml }}
 {{- $webhooks := include "trimtab.webhooks" . | fromYaml }}
 {{- $console := include "trimtab.console" . | fromYaml -}}
 - serve
 - --leader-elect
 - --log-format=json
-- --metrics-bind-address=:8080
-- --health-probe-bind-address=:8081
+- --metrics-bind-address=:{{ $ports.metrics }}
+- --health-probe-bind-address=:{{ $ports.health }}
 - --cache-dir=/var/cache/trimtab
 - --module-dir=/modules
 {{- if .Values.metrics.secure }}
@@ -18,7 +19,7 @@
 - --metrics-cert-path=/etc/trimtab/metrics
 {{- end }}
 {{- if $webhooks.enabled }}
-- --webhook-bind-address=:9443
+- --webhook-bind-address=:{{ $ports.webhooks }}
 {{- if $webhooks.own }}
 - --webhook-cert-secret={{ $webhooks.own }}
 {{- else }}
@@ -29,7 +30,7 @@
 {{- end }}
 {{- end }}
 {{- if $console.enabled }}
-- --console-bind-address=:8082
+- --console-bind-address=:{{ $ports.console }}
 - --console-advertise-host=$(POD_IP)
 {{- if $console.mounted }}
 - --console-cert-path=/etc/trimtab/console

@@ -59,3 +59,12 @@ mounted: {{ $given.certificateSecret | default "" | quote }}
 {{- end }}
 {{- set $resources "limits" $limits | toYaml }}
 {{- end }}
+
+{{- define "trimtab.ports" -}}
+{{- $ports := dict "metrics" 8080 "health" 8081 "console" 8082 "webhooks" 9443 }}
+{{- range $name, $port := .Values.ports }}{{ $_ := set $ports $name (int $port) }}{{ end }}
+{{- if lt (values $ports | uniq | len) 4 }}
+{{- fail "two of `ports` have the same number. Give each its own" }}
+{{- end }}
+{{- toYaml $ports }}
+{{- end }}

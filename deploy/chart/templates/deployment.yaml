@@ -1,3 +1,4 @@
+{{- $ports := include "trimtab.ports" . | fromYaml }}
 {{- $webhooks := include "trimtab.webhooks" . | fromYaml }}
 {{- $console := include "trimtab.console" . | fromYaml }}
 {{- $env := .Values.extraEnv | default list }}
@@ -16,6 +17,11 @@ kind: Deployment
 {{ include "trimtab.metadata" (dict "root" . "name" "trimtab") }}
 spec:
   replicas: {{ .Values.replicas }}
+  {{- if .Values.hostNetwork }}
+  {{- /* A node's ports serve one Pod, so a new one may have to wait for an old one's node. */}}
+  strategy:
+    rollingUpdate: {maxUnavailable: 1}
+  {{- end }}
   selector:
     matchLabels:
       {{- include "trimtab.selector" . | nindent 6 }}
@@ -30,6 +36,10 @@ spec:
     spec:
       serviceAccountName: trimtab
       enableServiceLinks: false
+      {{- if .Values.hostNetwork }}
+      hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
+      {{- end }}
       terminationGracePeriodSeconds: {{ .Values.terminationGracePeriodSeconds }}
       securityContext:
         {{- toYaml .Values.podSecurityContext | nindent 8 }}
@@ -51,13 +61,13 @@ spec:
             {{- toYaml . | nindent 12 }}
           {{- end }}
           ports:
-            - {name: metrics, containerPort: 8080}
-            - {name: health, containerPort: 8081}
+            - {name: metrics, containerPort: {{ $ports.metrics }}}
+            - {name: health, containerPort: {{ $ports.health }}}
             {{- if $console.enabled }}
-            - {name: console, containerPort: 8082}
+            - {name: console, containerPort: {{ $ports.console }}}
             {{- end }}
             {{- if $webhooks.enabled }}
-            - {name: webhooks, containerPort: 9443}
+            - {name: webhooks, containerPort: {{ $ports.webhooks }}}
             {{- end }}
           livenessProbe:
             httpGet: {path: /healthz, port: health}

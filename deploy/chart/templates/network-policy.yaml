@@ -42,7 +42,7 @@ spec:
     {{- toYaml . | nindent 4 }}
     {{- if $console.enabled }}
     - ports:
-        - {port: 8082, protocol: TCP}
+        - {port: {{ (include "trimtab.ports" $ | fromYaml).console }}, protocol: TCP}
       to:
         {{- list $replicas | toYaml | nindent 8 }}
     {{- end }}

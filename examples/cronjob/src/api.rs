@@ -14,6 +14,7 @@ use trimtab_sdk::prelude::*;
     // A Job's name is ours and 11 more characters, and must fit in a label.
     validation = Rule::new("size(self.metadata.name) <= 52").message("the name must have at most 52 characters"),
     printcolumn = r#"{"name":"Schedule","type":"string","jsonPath":".spec.schedule"}"#,
+    printcolumn = r#"{"name":"Ready","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].status"}"#,
     printcolumn = r#"{"name":"State","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].reason"}"#,
     printcolumn = r#"{"name":"Last schedule","type":"date","jsonPath":".status.lastScheduleTime"}"#
 )]

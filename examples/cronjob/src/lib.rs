@@ -19,11 +19,9 @@ const SCHEDULED_AT: &str = "batch.example.com/scheduled-at";
 /// In place of a back-off, which would grow past the next scheduled time.
 const RETRY: Duration = Duration::from_secs(20);
 
-trimtab_sdk::export!(
-    Module::new("cronjob").controller(
-        Controller::new(reconcile).with_status().allows::<Job>(&["get", "list", "watch", "create", "delete"])
-    )
-);
+trimtab_sdk::export!(Module::new("cronjob").controller(
+    Controller::new(reconcile).failure_condition("Ready").allows::<Job>(&["get", "list", "watch", "create", "delete"])
+));
 
 fn reconcile(cx: &Context, cron: &CronJob) -> Result<()> {
     let mut jobs = cx.list::<Job>(&ListParams::default().children())?;

@@ -76,7 +76,7 @@ trimtab_sdk::export!(
     Module::new("database")
         .controller(
             Controller::new(reconcile)
-                .with_status()
+                .failure_condition("Ready")
                 .owns::<StatefulSet>()
                 .owns::<Service>()
                 .owns::<CronJob>()

@@ -21,6 +21,7 @@ const RETRY: Duration = Duration::from_secs(30);
 #[kube(
     doc = "Keeps the Secret of the same name in step with an entry in a store.",
     printcolumn = r#"{"name":"Path","type":"string","jsonPath":".spec.path"}"#,
+    printcolumn = r#"{"name":"Ready","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].status"}"#,
     printcolumn = r#"{"name":"State","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].reason"}"#
 )]
 #[serde(rename_all = "camelCase")]
@@ -50,7 +51,7 @@ trimtab_sdk::export!(module);
 fn module(store: Store) -> Result<Module> {
     let (host, port) = store.endpoint()?;
     let controller = Controller::new(reconcile)
-        .with_status()
+        .failure_condition("Ready")
         .ignore_status_changes()
         .allows::<Secret>(&["get", "list", "watch", "create", "patch"]);
     Ok(Module::new("external-secret").egress(host, port).controller(controller))
@@ -59,10 +60,7 @@ fn module(store: Store) -> Result<Module> {
 fn reconcile(cx: &Context, external: &ExternalSecret) -> Result<()> {
     let interval = external.spec.refresh_interval.unsigned_abs();
     // A failure leaves the Secret as it is: an outage of the store must not take workloads with it.
-    if let Err(error) = refresh(cx, external) {
-        cx.set_condition(Condition::not_ready(error.reason(), error.message()))?;
-        return Err(error.retry_after(interval.min(RETRY)));
-    }
+    refresh(cx, external).map_err(|error| error.retry_after(interval.min(RETRY)))?;
     // The store cannot be watched. The token and the Secret are, because this run touched them.
     cx.requeue_after(interval);
     cx.set_condition(Condition::ready("Synced", "the Secret matches the store"))

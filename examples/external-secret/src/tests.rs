@@ -57,7 +57,7 @@ fn only_a_labelled_token_of_the_same_namespace_is_sent() {
         let run = without_token().with(&secret).try_run(reconcile, &external("db"));
 
         assert!(tokens_sent(&run).is_empty());
-        assert_eq!(run.condition("Ready").unwrap().reason, "NoToken");
+        assert_eq!(run.result.unwrap_err().reason(), "NoToken");
     }
 }
 
@@ -83,10 +83,10 @@ fn a_failure_keeps_the_secret_and_quotes_no_reply() {
         let run = store("db", status, body).try_run(reconcile, &external("db"));
 
         assert!(run.writes().is_empty());
-        let ready = run.condition("Ready").unwrap();
-        assert_eq!(ready.reason, reason);
-        assert!(!ready.message.contains("hunter2"), "{}", ready.message);
-        assert_eq!(run.result.unwrap_err().retry(), trimtab_sdk::Retry::After(30_000));
+        let error = run.result.unwrap_err();
+        assert_eq!(error.reason(), reason);
+        assert!(!error.message().contains("hunter2"), "{}", error.message());
+        assert_eq!(error.retry(), trimtab_sdk::Retry::After(30_000));
     }
 }
 

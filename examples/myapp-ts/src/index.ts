@@ -7,7 +7,7 @@ import { Database, MyApp } from "./kinds.js";
 
 export const myApps = controller({
   for: MyApp,
-  status: true,
+  failureCondition: "Ready",
   reads: [Database],
   owns: [Deployment, Service],
   reconcile(cx, app) {

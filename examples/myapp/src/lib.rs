@@ -51,11 +51,9 @@ pub struct DatabaseStatus {
     conditions: Vec<Condition>,
 }
 
-trimtab_sdk::export!(
-    Module::new("myapp").controller(
-        Controller::new(reconcile).with_status().reads::<Database>().owns::<Deployment>().owns::<Service>()
-    )
-);
+trimtab_sdk::export!(Module::new("myapp").controller(
+    Controller::new(reconcile).failure_condition("Ready").reads::<Database>().owns::<Deployment>().owns::<Service>()
+));
 
 fn reconcile(cx: &Context, app: &MyApp) -> Result<()> {
     if let Some(name) = &app.spec.database {

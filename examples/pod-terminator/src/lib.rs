@@ -13,6 +13,7 @@ use trimtab_sdk::prelude::*;
 #[kube(namespaced, status = "PodTerminatorStatus")]
 #[kube(
     doc = "Evicts a share of the Pods that it selects, once a period.",
+    printcolumn = r#"{"name":"Ready","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].status"}"#,
     printcolumn = r#"{"name":"Period","type":"string","jsonPath":".spec.period"}"#,
     printcolumn = r#"{"name":"Dry run","type":"boolean","jsonPath":".spec.dryRun"}"#,
     printcolumn = r#"{"name":"Last round","type":"date","jsonPath":".status.lastRoundTime"}"#
@@ -55,7 +56,7 @@ pub struct PodTerminatorStatus {
 trimtab_sdk::export!(
     Module::new("pod-terminator").controller(
         Controller::new(reconcile)
-            .with_status()
+            .failure_condition("Ready")
             .allows::<Pod>(&["list"])
             .allows_subresource::<Pod>("eviction", &["create"])
     )

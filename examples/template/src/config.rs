@@ -76,6 +76,10 @@ pub fn crd(resource: &ApiResource, spec: &Value) -> Value {
         "x-kubernetes-preserve-unknown-fields": true,
     });
     let schema = json!({ "type": "object", "required": ["spec"], "properties": { "spec": spec, "status": status } });
+    let columns = json!([
+        { "name": "Ready", "type": "string", "jsonPath": ".status.conditions[?(@.type==\"Ready\")].status" },
+        { "name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp" },
+    ]);
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
@@ -85,7 +89,7 @@ pub fn crd(resource: &ApiResource, spec: &Value) -> Value {
             "names": { "kind": resource.kind, "plural": resource.plural },
             "scope": "Namespaced",
             "versions": [{
-                "name": resource.version, "served": true, "storage": true,
+                "name": resource.version, "served": true, "storage": true, "additionalPrinterColumns": columns,
                 "subresources": { "status": {} }, "schema": { "openAPIV3Schema": schema },
             }],
         },

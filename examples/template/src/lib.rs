@@ -21,7 +21,7 @@ fn module(config: Config) -> Result<Module> {
         controller = controller.owns_with(&child.resource()?, Scope::Namespaced);
     }
     if config.status.is_some() {
-        controller = controller.with_status();
+        controller = controller.failure_condition("Ready");
     }
     let module = Module::new(config.name).config::<Checked>().controller(controller);
     Ok(match config.primary.schema {
@@ -32,14 +32,6 @@ fn module(config: Config) -> Result<Module> {
 
 fn reconcile(cx: &Context, object: &DynamicObject) -> Result<()> {
     let config: Config = cx.config()?;
-    let outcome = converge(cx, &config, object);
-    if let (Err(error), Some(_)) = (&outcome, &config.status) {
-        cx.set_condition(Condition::not_ready(error.reason(), error.message()))?;
-    }
-    outcome
-}
-
-fn converge(cx: &Context, config: &Config, object: &DynamicObject) -> Result<()> {
     let mut renderer = Renderer::new();
     renderer.set("object", object);
     let mut children = json!({});

@@ -109,8 +109,9 @@ fn a_missing_value_is_reported_and_prunes_nothing() {
         let run = Harness::new().config(&config()).try_run(reconcile, &website(spec));
 
         assert!(!run.pruned::<ConfigMap>());
-        assert!(run.condition("Ready").unwrap().message.contains(names));
-        assert_eq!(run.result.unwrap_err().reason(), "TemplateError");
+        let error = run.result.unwrap_err();
+        assert!(error.message().contains(names));
+        assert_eq!(error.reason(), "TemplateError");
     }
 }
 

@@ -26,6 +26,12 @@ export interface Declarations {
   fields?: string;
   /** Lets runs write the primary's status and conditions. */
   status?: boolean;
+  /**
+   * Has the host keep the primary's condition of this type, such as `"Ready"`, in step with the runs' failures:
+   * `False` with the error's reason and message, until a run succeeds. The message goes into the Warning Event too,
+   * so whoever may read the primary can read it. It implies `status`.
+   */
+  failureCondition?: string;
   /** Kinds that runs get and list. */
   reads?: readonly Kind[];
   /** Kinds that runs read, apply, create, patch, delete and prune. */

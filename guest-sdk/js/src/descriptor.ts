@@ -48,22 +48,23 @@ export function descriptorOf(name: string, version: string | undefined, parts: P
 }
 
 function entryOf({ name, declared }: Controller): Unstructured {
-  const { labels, fields, workers, resync } = declared;
+  const { labels, fields, failureCondition, workers, resync } = declared;
   return {
     name,
     for: { ...typeMeta(declared.for), labels, fields },
     finalizer: declared.finalizer?.name,
     ignoreStatusChanges: declared.ignoreStatusChanges || undefined,
+    failureCondition,
     workers,
     resync,
   };
 }
 
 function grantsOf({ declared }: Controller): Grant[] {
-  const { for: primary, finalizer, status, reads = [], owns = [], allows = [] } = declared;
+  const { for: primary, finalizer, status, failureCondition, reads = [], owns = [], allows = [] } = declared;
   return [
     { kind: primary, verbs: finalizer ? [...READ, "patch"] : READ },
-    { kind: primary, subresource: "status", verbs: status ? ["patch"] : [] },
+    { kind: primary, subresource: "status", verbs: status || failureCondition ? ["patch"] : [] },
     ...reads.map((kind) => ({ kind, verbs: READ })),
     ...owns.map((kind) => ({ kind, verbs: OWN })),
     ...allows,

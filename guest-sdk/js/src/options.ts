@@ -41,6 +41,11 @@ export interface ApplyOptions extends CreateOptions {
   force?: boolean;
   /** Fails with `NotFound` in place of creating the object. */
   mustExist?: boolean;
+  /**
+   * Deletes the child and makes it anew if it cannot be changed in place, as with a Job's template. What the old
+   * one held is lost.
+   */
+  replace?: boolean;
   subresource?: string;
 }
 

@@ -26,7 +26,7 @@ test("defaults are left out of the descriptor", async () => {
 });
 
 test("declarations become merged rules, by scope", async () => {
-  const settings = { name: "drain", ignoreStatusChanges: true, workers: 2, resync: "5m" };
+  const settings = { name: "drain", ignoreStatusChanges: true, failureCondition: "Ready", workers: 2, resync: "5m" };
   const drain = controller({
     ...settings,
     for: Node,

@@ -31,6 +31,7 @@ KIND = kinds.ConfigMap
             {"children": True, "live": True, "subscribe": False, "metadataOnly": True},
         ),
         (lambda cx: cx.apply(MAP), {}),
+        (lambda cx: cx.apply(MAP, replace=True), {"replace": True}),
         (
             lambda cx: cx.apply(MAP, ownership="none", must_exist=True, subresource="status"),
             {"ownership": "none", "mustExist": True, "subresource": "status"},

@@ -63,7 +63,7 @@ def test_declarations_become_merged_rules_by_scope() -> None:
     module = Module("m", egress=[("example.com", 443)], rules=[named])
     module.on.reconcile(
         Widget,
-        status=True,
+        failure_condition="Ready",
         reads=[kinds.Node, kinds.Job],
         owns=[kinds.Job],
         allows=[Allow(kinds.Pod, "create", subresource="eviction")],
@@ -85,6 +85,7 @@ def test_declarations_become_merged_rules_by_scope() -> None:
                 "for": {"apiVersion": "example.com/v1", "kind": "Widget", **selected},
                 "finalizer": "example.com/f",
                 "ignoreStatusChanges": True,
+                "failureCondition": "Ready",
                 "workers": 2,
                 "resync": "90m",
             }

@@ -54,6 +54,7 @@ pub(crate) struct Declared {
     pub labels: Option<String>,
     pub fields: Option<String>,
     pub ignore_status_changes: bool,
+    pub failure_condition: Option<String>,
     pub workers: Option<u32>,
     pub resync: Option<Duration>,
 }
@@ -136,6 +137,7 @@ impl<K> Controller<K> {
             labels: None,
             fields: None,
             ignore_status_changes: false,
+            failure_condition: None,
             workers: None,
             resync: None,
         };
@@ -183,6 +185,14 @@ impl<K> Controller<K> {
     pub fn with_status(self) -> Self {
         let primary = self.declared.primary.clone();
         self.grant(primary, Some("status"), &["patch"])
+    }
+
+    /// Has the host keep the primary's condition of this type, such as `Ready`, in step with the runs' failures:
+    /// `False` with the error's reason and message, until a run succeeds. The message goes into the Warning Event too,
+    /// so whoever may read the primary can read it. It implies [`with_status`](Self::with_status).
+    pub fn failure_condition(mut self, condition_type: impl Into<String>) -> Self {
+        self.declared.failure_condition = Some(condition_type.into());
+        self.with_status()
     }
 
     /// Lets runs get and list a kind, from the cache: `get`, `list` and `watch`.

@@ -79,6 +79,7 @@ fn controller(controller: &Declared) -> Value {
             "fields": controller.fields,
         })),
         "finalizer": controller.finalizer.as_ref().map(|(name, _)| name),
+        "failureCondition": controller.failure_condition,
         "ignoreStatusChanges": controller.ignore_status_changes.then_some(true),
         "workers": controller.workers,
         "resync": controller.resync.map(go_duration),

@@ -79,6 +79,8 @@ pub struct ApplyParams {
     force: Option<bool>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     must_exist: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    replace: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     subresource: Option<String>,
 }
@@ -106,6 +108,13 @@ impl ApplyParams {
     /// Fails with `NotFound` in place of creating the object.
     pub fn must_exist(mut self) -> Self {
         self.must_exist = true;
+        self
+    }
+
+    /// Deletes the child and makes it anew if it cannot be changed in place, as with a Job's template.
+    /// What the old one held is lost.
+    pub fn replace(mut self) -> Self {
+        self.replace = true;
         self
     }
 

@@ -3,22 +3,24 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::FutureExt;
 use http::Response;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
-use kube::client::Body;
 use trimtab_core::access::{Request, Rule, Verb};
-use trimtab_core::{Error, reason};
+use trimtab_core::{ApiErrorKind, Error, reason};
 
 use super::ApiError;
 use super::errors::{from_status, no_reply};
-use super::lease::Fence;
+use super::lease::{Fence, LOST};
 use super::pace::Pace;
-use super::transport::{Query, Transport};
+use super::transport::{Body, Query, Transport};
 
 /// The API server gives up after 60 s.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(70);
 const MAX_REPLY_BYTES: usize = 32 << 20;
-const ATTEMPTS: u32 = 3;
+const ATTEMPTS: u32 = 10;
+/// For all the pauses that the API server asks of one request.
+const PATIENCE: Duration = Duration::from_secs(20);
 
 /// A ServiceAccount to impersonate. Its name is never empty, which would mean the host itself.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -97,16 +99,18 @@ impl Api {
     pub(super) async fn open(&self, query: Query<'_>) -> Result<Response<Body>, ApiError> {
         let request = if let Query::Resource(request) = query { Some(request) } else { None };
         let is_write = request.is_some_and(|request| request.verb.is_write());
-        // An eviction's 429 is its answer.
-        let is_post = request.is_some_and(|request| request.verb == Verb::Create && request.subresource.is_some());
-        let mut attempt = 0;
+        // An eviction's 429 is its answer, and a watch has a back-off of its own.
+        let is_final =
+            request.is_some_and(|it| it.verb == Verb::Watch || it.verb == Verb::Create && it.subresource.is_some());
+        let fence = self.fence.as_ref().filter(|_| is_write);
+        let (mut attempt, mut paused) = (0, Duration::ZERO);
         loop {
             attempt += 1;
             let send = async {
-                if is_write && self.fence.as_ref().is_some_and(|fence| !fence.is_open()) {
-                    return Err(ApiError::from(Error::unavailable("this replica no longer holds the lease")));
+                if fence.is_some_and(|fence| !fence.is_open()) {
+                    return Err(ApiError::from(Error::unavailable(LOST)));
                 }
-                Ok(self.transport.send(query, self.account.as_ref()).await)
+                Ok(self.transport.send(query, self.account.as_ref(), fence).await)
             };
             let tenant = self.account.as_ref().map(|account| account.namespace.as_str());
             let sent = if self.is_urgent { send.await } else { Box::pin(self.pace.in_turn(tenant, send)).await };
@@ -117,13 +121,19 @@ impl Api {
                 Err(_) if !is_write && attempt == 1 => continue,
                 Err(why) => return Err(no_reply(why)),
             };
-            let (code, pause) = (response.status().as_u16(), retry_after(&response));
-            match pause.filter(|_| code == 429 && !is_post && attempt < ATTEMPTS) {
-                Some(pause) => tokio::time::sleep(pause).await,
-                None => {
-                    return Err(from_status(code, &read(response).await.unwrap_or_default(), request, self));
-                }
+            let (code, asked) = (response.status().as_u16(), retry_after(&response));
+            // After any other 5xx, a write may have landed.
+            let may_repeat = !is_final && (matches!(code, 429 | 503) || code >= 500 && !is_write);
+            if let Some(pause) = asked.filter(|pause| may_repeat && attempt < ATTEMPTS && paused + *pause <= PATIENCE) {
+                paused += pause;
+                tokio::time::sleep(pause).await;
+                continue;
             }
+            let mut failure = from_status(code, &read(response).await.unwrap_or_default(), request, self);
+            if let ApiErrorKind::Throttled { retry_after } = &mut failure.kind {
+                *retry_after = asked;
+            }
+            return Err(failure);
         }
     }
 }
@@ -136,7 +146,7 @@ pub(super) async fn within_request_timeout<T>(
 }
 
 async fn read(response: Response<Body>) -> Result<String, ApiError> {
-    let body = Limited::new(response.into_body(), MAX_REPLY_BYTES).collect().await.map_err(|error| {
+    let body = Limited::new(response.into_body(), MAX_REPLY_BYTES).collect().boxed().await.map_err(|error| {
         if error.is::<LengthLimitError>() {
             let message = format!("the API server's reply is larger than {} MiB", MAX_REPLY_BYTES >> 20);
             return ApiError::from(Error::new(reason::LIMIT_EXCEEDED, message));

@@ -50,7 +50,9 @@ impl Callers {
     pub async fn authenticate(&self, token: Option<&str>) -> Result<Caller, Rejection> {
         // Each client words the remedy for its own users.
         let unknown = |why: &str| (StatusCode::UNAUTHORIZED, why.to_owned());
-        let token = token.filter(|token| !token.is_empty()).ok_or_else(|| unknown("the request has no Kubernetes token as `Authorization: Bearer`"))?;
+        let token = token
+            .filter(|token| !token.is_empty())
+            .ok_or_else(|| unknown("the request has no Kubernetes token as `Authorization: Bearer`"))?;
         let review = ("authentication.k8s.io/v1", "TokenReview", "authenticated");
         let status = self.review(review, &self.rates[0], json!({"token": token})).await?;
         status

@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use serde::Deserialize;
-use trimtab_core::resource::{base_path, check_kind};
+use trimtab_core::resource::{base_path, check_kind, names_group};
 use trimtab_core::{Error, Resource, Result, json};
 
 use super::Api;
@@ -23,7 +24,12 @@ struct CachedGroup {
     namespaced: bool,
     #[serde(default)]
     verbs: Vec<String>,
+    #[serde(default, rename = "shortNames")]
+    short_names: Vec<String>,
 }
+
+/// A resource, with its short names.
+type Served = (Arc<Resource>, Vec<String>);
 
 /// Only what exists is remembered, so a guest cannot fill it, and a new CRD is found at the next try.
 #[derive(Default)]
@@ -39,7 +45,7 @@ async fn document<T: serde::de::DeserializeOwned>(api: &Api, path: &str) -> Resu
     }
 }
 
-async fn served(api: &Api, api_version: &str) -> Result<Vec<Arc<Resource>>> {
+async fn served(api: &Api, api_version: &str) -> Result<Vec<Served>> {
     let entries =
         document(api, &base_path(api_version)).await?.map_or_else(Vec::new, |list: ResourceList| list.resources);
     let resource = |entry: &CachedGroup| Resource {
@@ -50,7 +56,11 @@ async fn served(api: &Api, api_version: &str) -> Result<Vec<Arc<Resource>>> {
         has_status: entries.iter().any(|other| other.name.strip_suffix("/status") == Some(&entry.name)),
         watchable: entry.verbs.iter().any(|verb| verb == "watch"),
     };
-    Ok(entries.iter().filter(|entry| !entry.name.contains('/')).map(resource).map(Arc::new).collect())
+    Ok(entries
+        .iter()
+        .filter(|entry| !entry.name.contains('/'))
+        .map(|it| (Arc::new(resource(it)), it.short_names.clone()))
+        .collect())
 }
 
 impl Discovery {
@@ -63,7 +73,7 @@ impl Discovery {
             return Ok(resource);
         }
         check_kind(api_version, kind)?;
-        let resources = served(api, api_version).await?;
+        let resources: Vec<_> = served(api, api_version).await?.into_iter().map(|(resource, _)| resource).collect();
         let found = resources.iter().find(|resource| resource.kind == kind).cloned();
         if !resources.is_empty() {
             self.0.lock().insert(api_version.into(), resources);
@@ -85,13 +95,17 @@ impl Discovery {
 
     /// One version of each resource that the cluster serves, in this group or in all.
     pub async fn all(api: &Api, group: Option<&str>) -> Result<Vec<Arc<Resource>>> {
+        Ok(Self::all_served(api, group).await?.into_iter().map(|(resource, _)| resource).collect())
+    }
+
+    async fn all_served(api: &Api, group: Option<&str>) -> Result<Vec<Served>> {
         let groups: serde_json::Value = document(api, "/apis").await?.unwrap_or_default();
         let groups = groups["groups"]
             .as_array()
             .into_iter()
             .flatten()
             .filter(|entry| group.is_none_or(|group| entry["name"] == group));
-        let mut found: Vec<Arc<Resource>> = Vec::new();
+        let mut found: Vec<Served> = Vec::new();
         let versions = groups
             .flat_map(|entry| entry["versions"].as_array())
             .flatten()
@@ -103,11 +117,35 @@ impl Discovery {
             for resource in
                 served(api, api_version).await.or_else(|error| if must_answer { Err(error) } else { Ok(Vec::new()) })?
             {
-                if !found.iter().any(|known| known.same_objects(&resource)) {
+                if !found.iter().any(|known| known.0.same_objects(&resource.0)) {
                     found.push(resource);
                 }
             }
         }
         Ok(found)
+    }
+}
+
+/// Every name by which kubectl knows a kind, for the console's questions.
+#[derive(Default)]
+pub struct KindNames(tokio::sync::Mutex<Option<(Instant, Vec<Served>)>>);
+
+impl KindNames {
+    /// The resource that a person means by `text`, if the cluster serves one.
+    pub async fn find(&self, api: &Api, text: &str) -> Result<Option<Arc<Resource>>> {
+        let lower = text.to_ascii_lowercase();
+        let (short, group) = lower.split_once('.').map_or((&*lower, None), |(short, group)| (short, Some(group)));
+        let is_meant = |(resource, short_names): &&Served| {
+            let is_in_group = group.is_none_or(|group| names_group(group, resource.group()));
+            resource.answers_to(text) || is_in_group && short_names.iter().any(|name| name == short)
+        };
+        let mut known = self.0.lock().await;
+        let is_fresh = |(at, all): &(Instant, Vec<Served>)| {
+            at.elapsed() < Duration::from_secs(if all.iter().any(|it| is_meant(&it)) { 300 } else { 5 })
+        };
+        if !known.as_ref().is_some_and(is_fresh) {
+            *known = Some((Instant::now(), Discovery::all_served(api, None).await?));
+        }
+        Ok(known.iter().flat_map(|(_, all)| all).find(is_meant).map(|(resource, _)| resource.clone()))
     }
 }

@@ -8,7 +8,6 @@ mod errors;
 pub mod events;
 pub mod finalizers;
 pub mod lease;
-mod multiplex;
 pub mod namespaces;
 pub mod offline;
 mod pace;
@@ -18,7 +17,7 @@ mod transport;
 pub mod watch;
 
 pub use api::{Account, Api, Reply};
-pub use discovery::Discovery;
+pub use discovery::{Discovery, KindNames};
 pub use pace::next_poll;
 pub use transport::{Connection, connect};
 pub use trimtab_core::ApiError;

@@ -13,7 +13,7 @@ use tokio::time::{Instant, timeout};
 use trimtab_core::Target;
 use trimtab_core::access::{Request, Verb};
 use trimtab_core::frames::{Items, Lines};
-use trimtab_core::{Error, Object, Result, Shape, json};
+use trimtab_core::{ApiErrorKind, Error, Object, Result, Shape, json};
 
 use super::api::within_request_timeout;
 use super::errors::{from_status, no_reply};
@@ -24,6 +24,9 @@ use trimtab_telemetry::metrics;
 const PAGE: usize = 500;
 /// Keeps a server that ends every watch at once from being asked in a tight loop.
 const SHORTEST_WATCH: Duration = Duration::from_millis(250);
+const LONGEST_THROTTLE: Duration = Duration::from_secs(30);
+/// A watch that has been throttled for so long is given up, as its cache falls behind.
+const THROTTLE_PATIENCE: Duration = Duration::from_secs(90);
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -50,6 +53,8 @@ fn malformed(error: serde_json::Error) -> Error {
 }
 
 /// Hands a consistent list to `take`, as it arrives. Returns the list's resourceVersion.
+///
+/// It comes in pages, unless `request` has a `limit`.
 pub async fn list(
     api: &Api,
     request: &Request,
@@ -58,7 +63,8 @@ pub async fn list(
 ) -> Result<String, ApiError> {
     let mut token = String::new();
     loop {
-        let request = request.clone().with("limit", PAGE).with("continue", &token);
+        let limit = if request.parameter("limit").is_some() { String::new() } else { PAGE.to_string() };
+        let request = request.clone().with("limit", limit).with("continue", &token);
         let page = async {
             let (mut body, mut items) = (api.open(Query::Resource(&request)).await?.into_body(), Items::default());
             while let Some(frame) = body.frame().await {
@@ -80,7 +86,7 @@ pub async fn list(
 }
 
 /// Whether a watch on `target` would be accepted, without waiting for any event.
-pub async fn try_open(api: &Api, target: &Target) -> Result<(), ApiError> {
+pub(crate) async fn try_open(api: &Api, target: &Target) -> Result<(), ApiError> {
     let request = Request::of(Verb::Watch, target).with("resourceVersion", 0).with("timeoutSeconds", 1);
     let late = |_| no_reply("it did not answer".into());
     timeout(Duration::from_secs(30), api.open(Query::Resource(&request))).await.map_err(late)?.map(drop)
@@ -104,12 +110,23 @@ pub(crate) async fn follow(
     mut take: impl FnMut(Arc<Object>, bool) -> Result<()>,
 ) -> Result<(), ApiError> {
     let is_custom = builtin::find(&target.resource.api_version, &target.resource.kind).is_none();
+    let (mut throttles, mut throttled_for) = (0, Duration::ZERO);
     loop {
         let opened = Instant::now();
         let end = match connection(api, target, version, period, &mut take).await {
-            Err(failure) if failure.kind == trimtab_core::ApiErrorKind::Expired => End::Expired,
+            Err(failure) if failure.kind == ApiErrorKind::Expired => End::Expired,
+            // So a server answers while its cache warms up, and a list is the last thing that it needs then.
+            Err(ApiError { kind: ApiErrorKind::Throttled { retry_after }, .. })
+                if throttled_for < THROTTLE_PATIENCE =>
+            {
+                let pause = pause_after(throttles + 2, LONGEST_THROTTLE).max(retry_after.unwrap_or_default());
+                (throttles, throttled_for) = (throttles + 1, throttled_for + pause);
+                tokio::time::sleep(pause).await;
+                continue;
+            }
             end => end?,
         };
+        (throttles, throttled_for) = (0, Duration::ZERO);
         if matches!(end, End::Stalled) {
             metrics::WATCH_STALLS.with_label_values(&[target.resource.qualified()]).inc();
             tracing::warn!("the watch of {target} fell silent; reconnecting");

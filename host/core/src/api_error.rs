@@ -27,8 +27,17 @@ pub enum ApiErrorKind {
     WrongUid,
     /// 422: a custom resource refuses a null, or a map that an apply has emptied.
     NullRefused,
+    /// 422: a field may not change.
+    Immutable,
     /// Any other 422. A JSON patch whose `test` fails gets this.
-    Invalid,
+    Invalid {
+        /// The paths that the API server blames.
+        fields: Box<[String]>,
+    },
+    /// 429.
+    Throttled { retry_after: Option<std::time::Duration> },
+    /// 500 for an apply: the object's `managedFields` name an API version that its CRD has dropped.
+    StaleManagers { api_version: Box<str> },
     /// Any other status, no reply, or a request that the host itself stopped.
     Other,
 }
@@ -66,7 +75,8 @@ impl ApiError {
 
     /// Any 422.
     pub fn is_invalid(&self) -> bool {
-        matches!(self.kind, ApiErrorKind::WrongUid | ApiErrorKind::NullRefused | ApiErrorKind::Invalid)
+        use ApiErrorKind::{Immutable, Invalid, NullRefused, WrongUid};
+        matches!(self.kind, WrongUid | NullRefused | Immutable | Invalid { .. })
     }
 
     /// The object has changed or gone since it was read.

@@ -24,6 +24,20 @@ pub struct Error {
     pub status: Option<String>,
     /// Only an administrator or a new module can cure it, so it must be reported.
     pub refusal: bool,
+    /// An admission policy, a webhook or a quota said no. It is reported if a run fails of it.
+    pub is_denial: bool,
+    /// Present if the cause lies outside the run, and may end with no watch to tell.
+    pub outage: Option<OutageId>,
+}
+
+/// The same for all failures that have one outside cause.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct OutageId(std::num::NonZeroU32);
+
+impl OutageId {
+    pub fn of(cause: impl std::hash::Hash) -> Self {
+        Self(std::num::NonZeroU32::MIN | (crate::json::fingerprint(cause) as u32))
+    }
 }
 
 /// How to grant a missing right. It is kept apart from the message, as only the caller knows whose right it is.
@@ -46,7 +60,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
     pub fn new(reason: &str, message: impl Into<String>) -> Self {
-        Self { reason: reason.into(), message: message.into(), remedy: None, status: None, refusal: false }
+        let (reason, message) = (reason.into(), message.into());
+        Self { reason, message, remedy: None, status: None, refusal: false, is_denial: false, outage: None }
     }
 
     pub fn refusal(reason: &str, message: impl Into<String>) -> Self {
@@ -58,7 +73,7 @@ impl Error {
     }
 
     pub fn unavailable(message: impl Into<String>) -> Self {
-        Self::new(reason::UNAVAILABLE, message)
+        Self::new(reason::UNAVAILABLE, message).in_outage(reason::UNAVAILABLE)
     }
 
     pub fn limit(message: impl Into<String>) -> Self {
@@ -75,6 +90,10 @@ impl Error {
     pub fn granted_by(mut self, command: &'static str) -> Self {
         self.remedy.iter_mut().for_each(|remedy| remedy.command = command);
         self
+    }
+
+    pub fn in_outage(self, cause: impl std::hash::Hash) -> Self {
+        Self { outage: Some(OutageId::of(cause)), ..self }
     }
 
     /// Puts `context` in front of the message.

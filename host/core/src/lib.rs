@@ -8,6 +8,7 @@ pub mod applied;
 pub mod cache;
 pub mod descriptor;
 mod error;
+pub mod failing;
 #[cfg(test)]
 mod fixtures;
 pub mod frames;
@@ -17,6 +18,7 @@ pub mod json;
 pub mod memory;
 mod object;
 pub mod options;
+pub mod public_failure;
 pub mod resource;
 pub mod run_log;
 mod run_result;
@@ -35,7 +37,7 @@ mod weak;
 pub mod write;
 
 pub use api_error::{ApiError, ApiErrorKind};
-pub use error::{Error, Remedy, Result, reason};
+pub use error::{Error, OutageId, Remedy, Result, reason};
 pub use hashes::{AppliedFields, CallId, Intent, ObjectId, Observed, Stamp, WriteId};
 pub use object::{Name, Object, Shape};
 pub use resource::Resource;

@@ -70,6 +70,7 @@ pub struct Apply {
     pub adopt: bool,
     pub force: Option<bool>,
     pub must_exist: bool,
+    pub replace: bool,
     pub subresource: Option<String>,
 }
 

@@ -58,9 +58,17 @@ pub fn names_kind(text: &str, group: &str, kind: &str, plural: &str) -> bool {
         ("sts", "StatefulSet"),
         ("svc", "Service"),
     ];
-    let (name, named_group) = text.split_once('.').unwrap_or((text, group));
-    named_group == group
+    let text = text.to_ascii_lowercase();
+    let (name, named_group) = text.split_once('.').unwrap_or((&text, group));
+    names_group(named_group, group)
         && (name.eq_ignore_ascii_case(kind) || name.eq_ignore_ascii_case(plural) || SHORT.contains(&(name, kind)))
+}
+
+/// Whether `text` is the group, with or without a version in front: `apps`, `v1.apps`, and for the core group `v1`.
+pub fn names_group(text: &str, group: &str) -> bool {
+    let (version, rest) = text.split_once('.').unwrap_or((text, ""));
+    let is_version = version.strip_prefix('v').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
+    text == group || is_version && rest == group
 }
 
 pub fn group_of(api_version: &str) -> &str {

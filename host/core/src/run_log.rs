@@ -3,7 +3,7 @@
 //! Subscriptions, the scheduler, `prune`, history and traces derive from it, so they cannot disagree. A run may
 //! make any number of calls, so a record is summed up as it is added, and only the first steps are kept.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::time::Duration;
 
 use crate::cache::Subscription;
@@ -12,11 +12,13 @@ use crate::json::first_difference;
 use crate::schedule::{Effects, Ending};
 use crate::text::clip;
 use crate::write::Change;
-use crate::{Error, ObjectId, RunResult, Stamp, reason};
+use crate::{Error, Failure, ObjectId, OutageId, RunResult, Stamp, reason};
 
 const MAX_STEPS: usize = 200;
 /// For the Handler's status.
 const MAX_REFUSALS: usize = 4;
+const MAX_ERRORS: usize = 4;
+const MAX_FAILED_WRITES: usize = 1024;
 
 /// What the host has learned about one call.
 #[derive(Default)]
@@ -24,6 +26,8 @@ pub struct CallRecord {
     /// For people. Its `function` is empty if the call is not worth showing.
     pub step: Step,
     pub is_write: bool,
+    /// The object that it is about, once that is known.
+    pub subject: Option<ObjectId>,
     /// The object that it named, which `prune` must keep.
     pub named: Option<ObjectId>,
     /// What its reads subscribed to.
@@ -37,6 +41,8 @@ pub struct CallRecord {
     pub needs_polling: bool,
     pub requeue: Option<Duration>,
     pub found_primary_gone: bool,
+    /// The host has written down how the run ended, which is no cause for another.
+    pub is_report: bool,
 }
 
 /// What the guest got back.
@@ -68,7 +74,11 @@ pub struct RunLog {
     refusals: Vec<Error>,
     requeue: Option<Duration>,
     needs_polling: bool,
-    has_failed_write: bool,
+    /// The objects whose last write failed, each with whether that was a deletion. `None` is one that was not found out.
+    failed_writes: HashSet<(Option<ObjectId>, bool)>,
+    /// The last few, of which the guest may pass one on.
+    errors: VecDeque<Error>,
+    outage: Option<OutageId>,
     is_primary_gone: bool,
 }
 
@@ -88,7 +98,9 @@ impl RunLog {
             refusals: Vec::new(),
             requeue: None,
             needs_polling: false,
-            has_failed_write: false,
+            failed_writes: HashSet::new(),
+            errors: VecDeque::new(),
+            outage: None,
             is_primary_gone: false,
         }
     }
@@ -100,6 +112,7 @@ impl RunLog {
     }
 
     pub fn append(&mut self, mut record: CallRecord, answer: Answer<'_>, trace: impl FnOnce(&Step)) {
+        self.note_answer(&record, answer);
         if self.keeps_steps && !record.step.function.is_empty() {
             let step = self.step_of(&mut record, answer);
             trace(&step);
@@ -107,12 +120,30 @@ impl RunLog {
         }
         self.named.extend(record.named.map(|object| (object, matches!(answer, Answer::Absent))));
         self.subscriptions.extend(record.subscriptions);
+        if record.is_report {
+            self.effects.report = record.stamps.pop().map(|(stamp, _)| stamp).or(self.effects.report);
+            record.changes.retain(|change| change.is_repair);
+        }
         self.effects.stamps.append(&mut record.stamps);
         record.changes.into_iter().filter(|change| change.is_effective).for_each(|change| self.count(change));
         self.requeue = self.requeue.into_iter().chain(record.requeue).min();
         self.needs_polling |= record.needs_polling;
-        self.has_failed_write |= record.is_write && matches!(answer, Answer::Failed(_));
         self.is_primary_gone |= record.found_primary_gone;
+    }
+
+    /// Notes an error that the run has met, in a call or in the host's own steps.
+    pub fn note_error(&mut self, error: &Error) {
+        if self.errors.len() == MAX_ERRORS {
+            self.errors.pop_back();
+        }
+        self.errors.push_front(Error { status: None, ..error.clone() });
+        self.outage = error.outage.or(self.outage);
+    }
+
+    /// The host's error that a failure passes on.
+    pub fn blame(&self, failure: &Failure) -> Option<&Error> {
+        let quoted = self.errors.iter().find(|error| failure.message.contains(&error.message));
+        quoted.or_else(|| self.errors.iter().find(|error| error.reason == failure.reason))
     }
 
     /// Notes an error that only an administrator or a new module can cure. Returns whether it is one, and new.
@@ -127,6 +158,11 @@ impl RunLog {
         true
     }
 
+    /// Runs the key again after a while, whatever its outcome.
+    pub fn poll(&mut self) {
+        self.needs_polling = true;
+    }
+
     pub fn named_count(&self) -> usize {
         self.named.len()
     }
@@ -139,8 +175,9 @@ impl RunLog {
         self.named.get(&object) == Some(&true)
     }
 
+    /// Whether a write has failed that no later one has made good.
     pub fn has_failed_write(&self) -> bool {
-        self.has_failed_write
+        !self.failed_writes.is_empty()
     }
 
     pub fn is_primary_gone(&self) -> bool {
@@ -166,7 +203,8 @@ impl RunLog {
     pub fn take_ending(&mut self, result: &RunResult, poll_interval: Duration) -> Ending {
         let poll = (self.needs_polling || matches!(result, RunResult::Pending { .. })).then_some(poll_interval);
         let (effects, subscriptions) = (std::mem::take(&mut self.effects), std::mem::take(&mut self.subscriptions));
-        Ending { outcome: result.into(), poll, effects, subscriptions }
+        let outage = result.failure().and_then(|failure| self.blame(failure).and_then(|it| it.outage).or(self.outage));
+        Ending { outcome: result.into(), poll, outage, effects, subscriptions }
     }
 
     /// Why the key keeps running: a reason, and a message that names the field and never its value.
@@ -191,6 +229,26 @@ impl RunLog {
         })
     }
 
+    fn note_answer(&mut self, record: &CallRecord, answer: Answer<'_>) {
+        let is_deletion = matches!(record.step.function, "delete" | "prune");
+        match answer {
+            Answer::Failed(error) => {
+                self.note_error(error);
+                let subject = record.subject.filter(|_| self.failed_writes.len() < MAX_FAILED_WRITES);
+                self.failed_writes.extend(record.is_write.then_some((subject, is_deletion)));
+            }
+            Answer::Status(status) if status >= 500 || status == 429 => {
+                self.outage = Some(OutageId::of(&record.step.detail))
+            }
+            // A deletion does not make good a write, which leaves the object missing.
+            Answer::Done if record.is_write && record.subject.is_some() && !self.failed_writes.is_empty() => {
+                self.failed_writes.remove(&(record.subject, true));
+                self.failed_writes.remove(&(record.subject, is_deletion));
+            }
+            _ => {}
+        }
+    }
+
     fn count(&mut self, change: Change) {
         let object = change.name.id(&change.resource);
         let is_primary = object == self.primary;
@@ -208,6 +266,7 @@ impl RunLog {
     fn step_of(&mut self, record: &mut CallRecord, answer: Answer<'_>) -> Step {
         let mut step = std::mem::take(&mut record.step);
         for change in &record.changes {
+            step.detour = change.detour;
             if !change.is_effective {
                 step.effect = if change.before.is_some() { Effect::Unchanged } else { step.effect };
                 continue;
@@ -256,68 +315,5 @@ fn effect_of(change: &Change, reach: Reach) -> Effect {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::Name;
-    use crate::fixtures::{thing, things};
-
-    const DONE: RunResult = RunResult::Done { requeue: None };
-    const POLL: Duration = Duration::from_secs(30);
-
-    fn id(name: &str) -> ObjectId {
-        Name::new("ns", name).id(&things())
-    }
-
-    fn call(log: &mut RunLog, function: &'static str, name: &str, changes: Vec<Change>, answer: Answer<'_>) {
-        let (step, is_write) = (Step { function, ..Step::default() }, function != "get");
-        log.append(
-            CallRecord { step, is_write, named: Some(id(name)), changes, ..CallRecord::default() },
-            answer,
-            |_| {},
-        );
-    }
-
-    fn recolor(name: &str, is_repair: bool) -> Change {
-        let (before, after) = (Some(thing(name, 1, 1, "red")), Some(thing(name, 1, 2, "blue")));
-        Change { resource: things(), name: Name::new("ns", name), before, after, is_effective: true, is_repair }
-    }
-
-    #[test]
-    fn history_and_the_scheduler_agree_on_whether_a_run_changed_anything() {
-        for is_effective in [true, false] {
-            let mut log = RunLog::new(id("primary"), true);
-            call(&mut log, "apply", "child", vec![Change { is_effective, ..recolor("child", false) }], Answer::Done);
-            assert_eq!(log.take_steps().0[0].wrote(), is_effective);
-            assert_eq!(log.take_ending(&DONE, POLL).effects.changed, is_effective);
-        }
-    }
-
-    #[test]
-    fn a_fight_explains_churn_better_than_the_status_write_that_follows_it() {
-        let mut log = RunLog::new(id("primary"), false);
-        call(&mut log, "apply", "child", vec![recolor("child", true)], Answer::Done);
-        call(&mut log, "set-status", "primary", vec![recolor("primary", false)], Answer::Done);
-        let (reason, message) = log.explain_churn().unwrap();
-        assert!(reason == "FieldConflict" && message.contains("color of Thing ns/child"), "{message}");
-        assert_eq!(log.take_ending(&DONE, POLL).effects.objects, [id("child")]);
-    }
-
-    #[test]
-    fn past_the_steps_that_it_keeps_it_still_knows_what_was_named_and_what_failed() {
-        let mut log = RunLog::new(id("primary"), true);
-        (0..1000).for_each(|n| call(&mut log, "get", &n.to_string(), Vec::new(), Answer::Absent));
-        call(&mut log, "get", "unreadable", Vec::new(), Answer::Failed(&Error::unavailable("")));
-        assert!(log.found_absent(id("999")) && !log.found_absent(id("unreadable")) && !log.has_failed_write());
-        call(&mut log, "apply", "late", Vec::new(), Answer::Failed(&Error::invalid("")));
-        assert!(log.has_named(id("late")) && log.has_failed_write());
-        let (steps, left_out) = log.take_steps();
-        assert_eq!((steps.len() + left_out, steps.last().unwrap().function), (1002, "apply"));
-    }
-
-    #[test]
-    fn a_missing_right_is_told_once_and_makes_the_key_poll() {
-        let (mut log, denial) = (RunLog::new(id("primary"), false), Error::refusal(reason::FORBIDDEN, "no"));
-        assert_eq!([&Error::invalid("no"), &denial, &denial].map(|error| log.refuse(error)), [false, true, false]);
-        assert_eq!(log.take_ending(&DONE, POLL).poll, Some(POLL));
-    }
-}
+#[path = "run_log_tests.rs"]
+mod tests;

@@ -15,6 +15,18 @@ const MAX_DEPTH: usize = 24;
 const LONGEST_VALUE: usize = 64 << 10;
 const TOO_LONG: &str = "\0";
 
+/// The API server's field selectors that are not simply the field of that name: the kind, the selector, the fields that
+/// it reads in turn, and its value if they are missing.
+const DERIVED: [((&str, &str), &str, &[&str], &str); 7] = [
+    (("v1", "Pod"), "spec.hostNetwork", &["spec.hostNetwork"], "false"),
+    (("v1", "Pod"), "spec.host", &["spec.nodeName"], ""),
+    (("v1", "Node"), "spec.unschedulable", &["spec.unschedulable"], "false"),
+    (("v1", "Event"), "source", &["source.component", "reportingComponent"], ""),
+    (("v1", "ReplicationController"), "status.replicas", &["status.replicas"], "0"),
+    (("apps/v1", "ReplicaSet"), "status.replicas", &["status.replicas"], "0"),
+    (("batch/v1", "Job"), "status.successful", &["status.succeeded"], "0"),
+];
+
 pub struct View<'a> {
     object: &'a Object,
     /// By the address of the map's text, each sorted by key.
@@ -40,8 +52,20 @@ impl<'a> View<'a> {
         let text = |json: &'a str| if json.len() > LONGEST_VALUE { Some(TOO_LONG.into()) } else { json::text(json) };
         match path {
             Path::Label(key) => self.member(self.object.labels(), key).and_then(text),
-            Path::Field(path) => Some(self.at(self.object.json(), path, MAX_DEPTH).and_then(text).unwrap_or_default()),
+            Path::Field(path) => {
+                let field = |path| self.at(self.object.json(), path, MAX_DEPTH).and_then(text);
+                let derived = || {
+                    let (.., source, default) = DERIVED.iter().find(|(kind, own, ..)| own == path && self.is(kind))?;
+                    source.iter().find_map(|path| field(path).filter(|it| !it.is_empty())).or(Some((*default).into()))
+                };
+                Some(derived().or_else(|| field(path)).unwrap_or_default())
+            }
         }
+    }
+
+    fn is(&self, (api_version, kind): &(&str, &str)) -> bool {
+        let has = |key, wanted| self.member(self.object.json(), key).is_some_and(|it| it.trim_matches('"') == wanted);
+        has("kind", *kind) && has("apiVersion", *api_version)
     }
 
     /// Keys may hold dots themselves, as annotations' keys do.

@@ -12,7 +12,6 @@ use trimtab_core::{ControllerId, Error, Resource, Result, StreamId, Target, reas
 use trimtab_telemetry::metrics::ControllerMetrics;
 
 use crate::handler::{Controller, Handler, Installation};
-use crate::stranded::Stranded;
 use crate::{ControllerPlan, Engine, Plan};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,6 +29,11 @@ fn check_primary(gate: &Gate, plan: &ControllerPlan, resource: &Arc<Resource>) -
     let verbs = [Verb::Get, Verb::List, Verb::Watch].into_iter().chain(patch);
     let needed: Vec<&str> = verbs.flat_map(Verb::rights).copied().collect();
     gate.check_rights(&Request::collection(Verb::List, resource, namespace), &needed)?;
+    if plan.failure_condition.is_some() {
+        let status =
+            Request::collection(Verb::Patch(PatchType::Merge), resource, namespace).subresource(Some("status"));
+        gate.check_rights(&status, &["patch"]).map_err(|error| error.within("for its failureCondition"))?;
+    }
     if !resource.watchable {
         return Err(Error::refusal(
             reason::NOT_DECLARED,
@@ -166,7 +170,7 @@ impl Engine {
         match now {
             Health::Blocked(error) if error.refusal => {
                 handler.tell(error);
-                self.stranded(ids).iter().for_each(Stranded::log);
+                self.stranded(ids).into_iter().for_each(|stranded| stranded.log(self));
             }
             Health::Ready if matches!(before, Health::Blocked(_)) => {
                 tracing::info!(handler = handler.name, "handler recovered")

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
+use trimtab_core::failing::Summary;
 use trimtab_core::{ControllerId, Error, Resource};
 
 use crate::handler::{Handler, Installation};
@@ -37,7 +38,7 @@ impl ControllerSet {
 
     /// Starts `plan`, or swaps it in. Runs under way finish on the old module.
     pub fn install(&mut self, plan: Plan) {
-        let same_access = self.current.take_if(|current| current.installation.plan.access == plan.access);
+        let same_access = self.current.take_if(|current| current.installation.plan.access.reaches_same(&plan.access));
         let revoked = same_access.map(|current| current.installation.revoked.clone()).unwrap_or_default();
         if let Some(Current { installation: old, .. }) = self.current.take() {
             let same_reads =
@@ -73,7 +74,7 @@ impl ControllerSet {
     /// Ends its runs' access and its reads, and keeps its queues.
     pub fn pause(&mut self) {
         if let Some(current) = self.current.take() {
-            self.stranded().iter().for_each(Stranded::log);
+            self.stranded().into_iter().for_each(|stranded| stranded.log(&self.engine));
             self.revoke(&current.installation, true);
         }
     }
@@ -113,12 +114,17 @@ impl ControllerSet {
         self.handler.problems.lock().active()
     }
 
+    /// The keys whose last run failed.
+    pub fn failing(&self) -> Summary {
+        self.current.as_ref().map(|_| self.handler.failing.lock().summary()).unwrap_or_default()
+    }
+
     /// Whether its namespace's deletion must wait for clean-up that the namespace's conditions do not show.
     pub fn holds_namespace(&self) -> bool {
         self.handler.namespace_hold.is_held()
     }
 
-    /// Marked whenever `health` or `problems` may have changed.
+    /// Marked whenever `health`, `problems` or `failing` may have changed.
     pub fn changes(&self) -> watch::Receiver<()> {
         self.handler.changed.subscribe()
     }

@@ -48,6 +48,7 @@ impl Engine {
                     (Some(controller), Next::Gone(key)) => {
                         let handler = &controller.installation.handler;
                         handler.set_problems(&key, Vec::new());
+                        handler.set_failure(&key, None);
                         handler.hold_namespace(&key, false);
                         handler.drop_series(&self, |series| series.forget(&key));
                     }
@@ -88,15 +89,18 @@ impl Engine {
 
         let (failure, mut refusals) = (result.failure().filter(|_| !log.is_primary_gone()), log.take_refusals());
         let id = failure.map(|failure| fingerprint((&failure.reason, &failure.message)));
-        if let Some(failure) = failure {
+        let public = failure.map(|failure| run.public_failure(failure, &log));
+        if let Some((failure, public)) = failure.zip(public.as_ref()) {
             // A refusal has had its one message.
             let told = refusals.iter().any(|refusal| failure.message.contains(&refusal.message));
-            report_failure(&run, failure, memory.failure != id && !told);
-            refusals.extend(failure.as_refusal());
+            log_failure(&run, failure, memory.failure != id && !told);
+            run.failure_event(public);
+            refusals.extend(failure.as_refusal().or_else(|| run.denial(failure, &log)));
         }
         memory.failure = id;
         memory.records = records;
         controller.installation.handler.set_problems(ticket.key(), refusals);
+        controller.installation.handler.set_failure(ticket.key(), public.as_ref());
         // A swap may have removed the controller during the run, and nothing else would clear up after it.
         if !self.locked.lock().controllers.contains_key(&controller.id) {
             controller.installation.handler.forget_controller(&self, controller.id);
@@ -133,7 +137,7 @@ fn count(controller: &Controller, result: &RunResult) {
     }
 }
 
-fn report_failure(run: &Run, failure: &Failure, is_news: bool) {
+fn log_failure(run: &Run, failure: &Failure, is_news: bool) {
     let (handler, controller, object) = (&run.handler().name, &run.controller.plan.name, run.name().to_string());
     let (reason, backtrace) =
         (&*clip(&failure.reason, 128), failure.trace.as_deref().filter(|trace| !trace.is_empty()));
@@ -148,9 +152,5 @@ fn report_failure(run: &Run, failure: &Failure, is_news: bool) {
         tracing::debug!(handler, controller, object, reason, error, "run failed");
     } else if run.handler().may_log(&run.engine) {
         tracing::error!(handler, controller, object, reason, error, backtrace = backtrace.as_deref(), "run failed");
-        // The guest's own words may hold anything, so only the host's go into the cluster.
-        if let Some(refusal) = failure.as_refusal() {
-            run.event(true, reason, &refusal.message);
-        }
     }
 }

@@ -66,7 +66,7 @@ impl Client {
         let dialer = Dialer {
             check: Some(Arc::new(move |endpoint, address| egress.check_address(endpoint, address))),
             connect_timeout: Some(CONNECT_TIMEOUT),
-            uses_proxy: false,
+            proxy: trimtab_net::client::Proxy::None,
         };
         let http = HttpClient::new(dialer, &tls::client(roots), None);
         Self { http, has_bad_ca_bundle: added == 0 && !ca_bundle.is_empty() }

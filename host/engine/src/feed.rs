@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::Notify;
 use trimtab_cluster::reflector::{Reflector, Store};
 use trimtab_cluster::{Api, ApiError, watch};
-use trimtab_core::access::{Request, Verb};
+use trimtab_core::access::Request;
 use trimtab_core::{Error, HandlerId, Object, Result, Shape, StreamId, Target, reason};
 use trimtab_telemetry::metrics;
 
@@ -17,18 +17,14 @@ use crate::Engine;
 struct Cache<'a> {
     engine: &'a Engine,
     stream: StreamId,
-    was_watch_forbidden: bool,
+    target: &'a Target,
     /// An outage has been logged.
     is_down: bool,
 }
 
 impl Store for Cache<'_> {
-    async fn relist(&mut self, api: &Api, target: &Target) -> Result<String, ApiError> {
-        if self.was_watch_forbidden {
-            // Else a list would succeed, and its cache be read, between one refusal and the next.
-            watch::try_open(api, target).await?;
-        }
-        let (engine, stream) = (self.engine, self.stream);
+    async fn relist(&mut self, api: &Api, request: &Request) -> Result<String, ApiError> {
+        let (engine, stream, target) = (self.engine, self.stream, self.target);
         let (began, mut listing) = (Instant::now(), engine.locked.lock().state.begin_listing(stream));
         let take = |page: Vec<Arc<Object>>| {
             let cached = engine.locked.lock().state.cached_versions(stream, &page);
@@ -38,7 +34,7 @@ impl Store for Cache<'_> {
             engine.change(|locked, _| locked.state.grow_listing(stream, listing.bytes()))
         };
         let shape = Shape { metadata_only: target.metadata_only, managed_fields: false, applied: true };
-        let version = watch::list(api, &Request::of(Verb::List, target), shape, take).await?;
+        let version = watch::list(api, request, shape, take).await?;
         metrics::LISTS.with_label_values(&[target.resource.qualified()]).inc();
         engine.change(|locked, now| {
             // This task is being replaced, as its list may be too old.
@@ -66,10 +62,9 @@ impl Engine {
             tokio::time::sleep(delay).await;
         }
         let mut reflector = Reflector::new(target.clone(), self.settings.watch_timeout);
-        let mut cache = Cache { engine: &self, stream, was_watch_forbidden: false, is_down: false };
+        let mut cache = Cache { engine: &self, stream, target: &target, is_down: false };
         loop {
             let (opener, api) = self.opener(stream, &changed, &mut reflector).await;
-            cache.was_watch_forbidden = reflector.was_watch_forbidden();
             let ended = tokio::select! {
                 ended = reflector.session(&api, &mut cache) => ended,
                 () = self.loses_access(opener, stream, &changed) => continue,
@@ -85,6 +80,8 @@ impl Engine {
                 // That is the opener's own trouble, and the watch goes on as another.
                 Err(failure) if failure.is_forbidden() && api.account().is_some() => {
                     self.set_access(opener, stream, Err(failure.error));
+                    // An API server that is starting refuses everyone for a moment.
+                    self.review_again(opener, stream, &target, pause);
                     continue;
                 }
                 Err(failure) if failure.error.refusal => failure.error,

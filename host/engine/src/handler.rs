@@ -8,6 +8,8 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 use trimtab_core::access::{Egress, Gate};
 use trimtab_core::cache::UnconfirmedWrites;
+use trimtab_core::failing::Failing;
+use trimtab_core::public_failure::PublicFailure;
 use trimtab_core::series::Series;
 use trimtab_core::{ControllerId, Error, HandlerId, Key, Name, Rate, Resource, Result, Tenant};
 
@@ -30,6 +32,7 @@ pub(super) struct Handler {
     pub share: Arc<Share>,
     pub shard: Option<Shard>,
     pub problems: Mutex<Problems>,
+    pub failing: Mutex<Failing<Key>>,
     pub series: Mutex<Series>,
     pub unconfirmed: Mutex<UnconfirmedWrites>,
     pub namespace_hold: NamespaceHold,
@@ -38,8 +41,9 @@ pub(super) struct Handler {
     pub controllers: Mutex<Vec<ControllerId>>,
     pub events: Recorder,
     pub event_rate: Mutex<Rate>,
+    pub failure_event_rate: Mutex<Rate>,
     pub log_rate: Mutex<Rate>,
-    /// Its health or its problems may have changed.
+    /// Its health, its problems or what is failing may have changed.
     pub changed: watch::Sender<()>,
 }
 
@@ -55,11 +59,13 @@ impl Handler {
             shard,
             controllers: Mutex::default(),
             problems: Mutex::default(),
+            failing: Mutex::default(),
             series: Mutex::default(),
             unconfirmed: Mutex::default(),
             namespace_hold: NamespaceHold::default(),
             events: Recorder::default(),
             event_rate: Mutex::new(Rate::new(EVENT_RATE, EVENT_RATE * 25)),
+            failure_event_rate: Mutex::new(Rate::new(EVENT_RATE, EVENT_RATE * 5)),
             log_rate: Mutex::new(Rate::new(log_rate, log_rate.saturating_mul(10))),
             changed: watch::Sender::new(()),
         }
@@ -85,6 +91,12 @@ impl Handler {
         }
     }
 
+    pub fn set_failure(&self, key: &Key, failure: Option<&PublicFailure>) {
+        if self.failing.lock().set(key, failure.map(|it| (&*it.reason, &*it.message))) {
+            self.changed.send_replace(());
+        }
+    }
+
     pub fn hold_namespace(&self, key: &Key, holds: bool) {
         if self.namespace_hold.set(key, holds) {
             self.changed.send_replace(());
@@ -94,6 +106,7 @@ impl Handler {
     pub fn forget_controller(&self, engine: &Engine, controller: ControllerId) {
         self.namespace_hold.forget_controller(controller);
         self.problems.lock().forget_controller(controller);
+        self.failing.lock().forget(|key| key.controller == controller);
         self.drop_series(engine, |series| series.forget_controller(controller));
         self.changed.send_replace(());
     }

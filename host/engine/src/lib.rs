@@ -44,7 +44,7 @@ use trimtab_sandbox::{Sandbox, Turns};
 
 pub use binding::Health;
 pub use controller_set::ControllerSet;
-pub use hook::{Failure, Invocation, Served};
+pub use hook::{Failure, Invocation, POLLS_SHOWN, Served, WebhookFailure, WebhookFailures};
 pub use memory::{Account, Reservation};
 pub use plan::{Access, ControllerPlan, Plan, Program, Shard};
 pub use policy::{DryRunSink, KeyName, Live, Policy};

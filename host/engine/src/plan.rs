@@ -45,6 +45,13 @@ pub struct Access {
     pub record: Option<trimtab_recording::Policy>,
 }
 
+impl Access {
+    /// Whether a run under one may go on under the other.
+    pub(super) fn reaches_same(&self, other: &Self) -> bool {
+        *self == Self { record: self.record, ..other.clone() }
+    }
+}
+
 /// The Lease under which a handler runs, where replicas share the handlers out.
 #[derive(Clone)]
 pub struct Shard {
@@ -61,6 +68,7 @@ pub struct ControllerPlan {
     /// The part of the selector that the API server can evaluate.
     pub labels: String,
     pub primaries: Arc<Primaries>,
+    pub failure_condition: Option<String>,
     pub workers: usize,
     pub resync: Duration,
 }

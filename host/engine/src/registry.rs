@@ -8,13 +8,14 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
+use tokio::sync::Notify;
 use tokio::sync::futures::Notified;
-use tokio::sync::{Notify, watch};
 use trimtab_core::access::Scope;
+use trimtab_core::failing::Summary;
 use trimtab_core::{Error, Tenant};
 
 use super::handler::Handler;
-use super::{Access, ControllerSet, Engine, Plan, Program, Served, Shard};
+use super::{Access, ControllerSet, Engine, Plan, Program, Served, Shard, WebhookFailures};
 use trimtab_telemetry::metrics::WebhookSeries;
 
 /// A Handler and its webhook configurations do not change in one step, so its last token holds for this long.
@@ -35,6 +36,10 @@ pub struct HandlerState {
     pub trouble: Option<Error>,
     /// What goes wrong while it runs, beyond what its runs meet.
     pub problems: Vec<Error>,
+    /// What its module asks for and is not granted, a line each.
+    pub lacks: Vec<String>,
+    /// What its status says of all replicas' webhooks. Absent if it has no status.
+    pub failing_webhooks: Option<Summary>,
     pub is_loading: bool,
     /// A converter of the platform's. Each has a tenant's share of the webhooks' slots and memory.
     pub is_converter: bool,
@@ -73,7 +78,7 @@ pub(super) struct HandlerRecord {
     /// What its controllers share, while it has a [`ControllerSet`].
     pub running: Weak<Handler>,
     pub series: Arc<WebhookSeries>,
-    pub failures: watch::Sender<Option<Error>>,
+    pub failures: Arc<WebhookFailures>,
     /// The hash of its last token, and until when that holds.
     old_token: Option<(String, Instant)>,
 }
@@ -92,13 +97,13 @@ pub struct Registration {
     name: String,
     tenant: Tenant,
     serial: u64,
-    failures: watch::Sender<Option<Error>>,
+    pub webhook_failures: Arc<WebhookFailures>,
 }
 
 impl Engine {
     pub fn register(self: &Arc<Self>, name: String, tenant: Tenant, state: HandlerState) -> Registration {
         let serial = fastrand::u64(..);
-        let failures = watch::Sender::default();
+        let failures = Arc::new(WebhookFailures::new(self.settings.poll_interval));
         let entry = HandlerRecord {
             serial,
             tenant: tenant.clone(),
@@ -110,7 +115,7 @@ impl Engine {
             old_token: None,
         };
         self.registry.handlers.lock().insert(name.clone(), entry);
-        let registration = Registration { engine: self.clone(), name, tenant, serial, failures };
+        let registration = Registration { engine: self.clone(), name, tenant, serial, webhook_failures: failures };
         registration.set(state);
         registration
     }
@@ -190,11 +195,6 @@ impl Registration {
         ControllerSet::new(self.engine.clone(), handler)
     }
 
-    /// Marked at each failure of a webhook that its Handler's status should show.
-    pub fn failures(&self) -> watch::Receiver<Option<Error>> {
-        self.failures.subscribe()
-    }
-
     /// Requests under way finish on the old module.
     pub fn set(&self, state: HandlerState) {
         let mut entries = self.engine.registry.handlers.lock();
@@ -209,6 +209,9 @@ impl Registration {
                 Arc::new(Served::new(&self.engine, &self.name, tenant, entry, plan))
             })
         });
+        if entry.state.program.as_ref().map(Arc::as_ptr) != state.program.as_ref().map(Arc::as_ptr) {
+            entry.failures.clear();
+        }
         if let Some(old) = entry.state.token_hash.as_ref().filter(|old| state.token_hash.as_ref() != Some(old)) {
             entry.old_token = Some((old.clone(), Instant::now() + TOKEN_OVERLAP));
         }

@@ -69,6 +69,16 @@ impl Engine {
         for (handler, subscriptions) in &handlers {
             let own = ("handler", handler.name.as_str());
             snapshot.add("trimtab_subscriptions", "Reads that would wake a key.", [own], *subscriptions as f64);
+            let failing = self.failing(&handler.name);
+            let others = Some(("Other", failing.objects - failing.with_reason)).filter(|(_, count)| *count > 0);
+            let commonest = if failing.reason == "Other" { failing.objects } else { failing.with_reason };
+            for (reason, count) in
+                [(&*failing.reason, commonest)].into_iter().chain(others.filter(|_| failing.reason != "Other"))
+            {
+                let help =
+                    "Objects whose last run or webhook call failed: those with the commonest reason, and the others.";
+                snapshot.add("trimtab_failing_objects", help, [own, ("reason", reason)], count as f64);
+            }
             for (id, value) in handler.series.lock().iter() {
                 let Some((controller, _)) = queues.get(&id.controller) else { continue };
                 let labels = id.labels.iter().map(|(name, value)| (name.as_str(), value.as_str()));

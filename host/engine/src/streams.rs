@@ -63,15 +63,35 @@ impl Engine {
             self.start_watch(locked, stream, target.clone(), Duration::ZERO);
         }
         if attached.new_user && reviewed {
-            let task = self.io.spawn(self.clone().review(
-                installation.handler.clone(),
-                installation.api.urgent(false),
-                stream,
-                target.clone(),
-            ));
-            locked.reviews.insert((handler, stream), AbortOnDropHandle::new(task));
+            let task = self.start_reviews(installation, stream, target, Duration::ZERO);
+            locked.reviews.insert((handler, stream), task);
         }
         Ok(stream)
+    }
+
+    fn start_reviews(
+        self: &Arc<Self>,
+        of: &Installation,
+        stream: StreamId,
+        target: &Target,
+        pause: Duration,
+    ) -> AbortOnDropHandle<()> {
+        let reviews = self.clone().review(of.handler.clone(), of.api.urgent(false), stream, target.clone(), pause);
+        AbortOnDropHandle::new(self.io.spawn(reviews))
+    }
+
+    /// Has the next review come after `pause`.
+    pub(super) fn review_again(
+        self: &Arc<Self>,
+        handler: HandlerId,
+        stream: StreamId,
+        target: &Target,
+        pause: Duration,
+    ) {
+        let locked = &mut *self.locked.lock();
+        if let Some((task, of)) = locked.reviews.get_mut(&(handler, stream)).zip(locked.installations.get(&handler)) {
+            *task = self.start_reviews(of, stream, target, pause);
+        }
     }
 
     /// Feeds the cache from a new list after `pause`, in place of the task that did.
@@ -125,14 +145,21 @@ impl Engine {
         }
     }
 
-    async fn review(self: Arc<Self>, handler: Arc<Handler>, api: Api, stream: StreamId, target: Target) {
+    async fn review(
+        self: Arc<Self>,
+        handler: Arc<Handler>,
+        api: Api,
+        stream: StreamId,
+        target: Target,
+        mut pause: Duration,
+    ) {
         let interval = self.settings.poll_interval;
         // Long enough to ride out one missed review, and at the default no longer than a minute.
         let validity = (interval * 2).max(interval + Duration::from_secs(15));
         let (mut until, mut failures) = (Instant::now(), 0);
         loop {
             let turn = handler.share.review_rate.lock().reserve(Duration::MAX, Instant::now());
-            tokio::time::sleep(turn.unwrap_or_default()).await;
+            tokio::time::sleep(turn.unwrap_or_default().max(std::mem::take(&mut pause))).await;
             let asked = Instant::now();
             let verdict = tokio::time::timeout(validity - interval, review::may_watch(&api, &target)).await;
             let access = match verdict.unwrap_or_else(|_| Err(Error::unavailable("the API server did not answer"))) {

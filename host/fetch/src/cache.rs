@@ -54,6 +54,9 @@ impl Cache {
         if metadata.uid() != rustix::process::geteuid().as_raw() || metadata.mode() & 0o002 != 0 {
             return Err(io::Error::other("other users can write to it, and it would hold native code"));
         }
+        if rustix::fs::statvfs(&dir)?.f_flag.contains(rustix::fs::StatVfsMountFlags::NOEXEC) {
+            return Err(io::Error::other("it is mounted noexec, so no code can run from it"));
+        }
         NamedTempFile::new_in(&dir)?;
         Ok(Self { dir, format })
     }

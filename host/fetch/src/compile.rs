@@ -74,8 +74,9 @@ impl Compiler {
                     cache_dir.display()
                 );
                 let dir = tempfile::tempdir().context(problem.clone())?;
+                let cache = Cache::open(dir.path(), sandbox.artifact_format()).context(problem.clone())?;
                 tracing::warn!("{problem}. Until then modules are compiled at each start");
-                (Cache::open(dir.path(), sandbox.artifact_format()).context(problem)?, Some(dir))
+                (cache, Some(dir))
             }
         };
         Ok(Self {

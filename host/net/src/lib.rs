@@ -1,5 +1,6 @@
 //! HTTP and TLS. It knows nothing of what they carry.
 
 pub mod client;
+mod dialer;
 pub mod server;
 pub mod tls;

@@ -19,7 +19,7 @@ use trimtab_core::json;
 use trimtab_core::text::{clip, decode_checked};
 
 pub use recorder::{Recorder, Subject};
-pub use replay::{Replay, replay};
+pub use replay::{Guess, Replay, replay};
 
 const FORMAT: &str = "trimtab-recording";
 const VERSION: u64 = 1;

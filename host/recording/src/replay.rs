@@ -10,11 +10,12 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::Value;
 use tokio::sync::Notify;
+use trimtab_core::text::clip;
 use trimtab_sandbox::{Call, CallError, EntryPoint, Host, Limits, Module, Reply, Turns};
 
 use super::compare::{Difference, differences, text_matches};
-use super::exchange::{self, summary};
-use super::{Ending, Function, Recording};
+use super::exchange::{self, Answer, summary};
+use super::{Ending, Function, Omission, Recording};
 
 /// A recording is a file from anywhere, and may not lift the sandbox's limits beyond these.
 const CEILING: Limits =
@@ -31,6 +32,23 @@ pub struct Step {
     pub recorded: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub differences: Vec<Difference>,
+    /// The error that it was answered with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<String>,
+    /// Present if the recording has no reply to it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub guess: Option<Guess>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Guess {
+    /// A write that the recording knows nothing against.
+    Succeeds,
+    /// The recorded write to its object failed.
+    MayFail,
+    /// Only a cluster or a server could answer it.
+    NoAnswer,
 }
 
 #[derive(Debug, Serialize)]
@@ -100,6 +118,28 @@ pub async fn replay(recording: Arc<Recording>, module: &Module, turns: &Turns) -
     }
 }
 
+impl Replay {
+    /// Why its success would say nothing of the real run, if that is so.
+    pub fn doubt(&self, recording: &Recording, is_same_module: bool) -> Option<String> {
+        let guessed = |guess| self.calls.iter().find(|step| step.guess == Some(guess)).map(|step| &step.call);
+        let stand_ins = [Omission::SecretsRead, Omission::HttpResponses, Omission::Randomness];
+        if self.is_same {
+            None
+        } else if stand_ins.iter().any(|omission| recording.left_out.contains(omission)) {
+            Some("it ran on stand-ins for what the recording left out. Record the run with secrets and http".into())
+        } else if let Some(call) = guessed(Guess::NoAnswer) {
+            Some(format!("the recording has no reply to `{call}`. Record a run of this module"))
+        } else if let Some(call) = guessed(Guess::MayFail) {
+            Some(format!(
+                "`{call}` failed when it was recorded, and only a cluster can judge the new one. Try `trimtab run --dry-run`"
+            ))
+        } else {
+            (is_same_module && !recording.result.is_success())
+                .then(|| "this very module failed on the same replies".into())
+        }
+    }
+}
+
 impl Player {
     /// Past the recorded readings, time goes on from the last of them.
     fn read_clock(&self, clock: usize) -> Duration {
@@ -130,12 +170,27 @@ impl Player {
         let differences =
             alike.filter(|_| same.is_none()).map(|at| differences(&calls[at].call, call)).unwrap_or_default();
         let recorded = next.filter(|_| !in_step && differences.is_empty()).map(|at| summary(&calls[at].call));
+        let is_read = matches!(call["function"].as_str(), Some("get" | "list"));
+        let answered = same.or_else(|| (0..calls.len()).rev().filter(|_| is_read).find(is_same));
         if progress.steps.len() < MAX_STEPS {
-            progress.steps.push(Step { call: about, is_same: in_step, recorded, differences });
+            let failure = |at: usize| match &calls[at].reply {
+                Some(Answer::Error { reason, message, .. }) => Some(format!("{reason}: {}", clip(message, 300))),
+                _ => None,
+            };
+            let guess = match call["function"].as_str().unwrap_or_default() {
+                _ if answered.is_some() => None,
+                "get" | "list" | "http" | "patch" | "post" => Some(Guess::NoAnswer),
+                "event" | "requeue-after" | "count" | "gauge" => None,
+                _ if (0..calls.len()).any(|at| failure(at).is_some() && summary(&calls[at].call) == about) => {
+                    Some(Guess::MayFail)
+                }
+                _ => Some(Guess::Succeeds),
+            };
+            let failure = answered.and_then(failure);
+            progress.steps.push(Step { call: about, is_same: in_step, recorded, differences, failure, guess });
         }
         alike.inspect(|at| progress.used[*at] = true);
-        let is_read = matches!(call["function"].as_str(), Some("get" | "list"));
-        same.or_else(|| (0..calls.len()).rev().filter(|_| is_read).find(is_same))
+        answered
     }
 }
 
@@ -162,7 +217,7 @@ impl Host for Player {
             Call::WallClock => Some(Reply::Time(self.read_clock(0))),
             Call::MonotonicClock => Some(Reply::Time(self.read_clock(1))),
             Call::Log { message: line, .. } | Call::Output { line, .. } => {
-                tracing::info!(controller = self.recording.controller, "{}", trimtab_core::text::clip(line, 8 << 10));
+                tracing::info!(controller = self.recording.controller, "{}", clip(line, 8 << 10));
                 Some(Reply::Done)
             }
             _ => match exchange::describe(&call).and_then(|described| self.place(&described)) {

@@ -3,6 +3,7 @@
 use std::net::{IpAddr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use anyhow::{Result, bail};
 use clap::Args;
@@ -55,7 +56,12 @@ impl DeskFlags {
         }
         let token = trimtab_net::tls::random_secret()?;
         let url = desk::address(&format!("http://{address}"), &token);
-        server::serve("the console", listener, None, Console::service(engine.clone(), Guard::Desk(token), None, None))?;
+        server::serve(
+            "the console",
+            listener,
+            None,
+            Console::service(engine.clone(), Guard::Desk(token), None, None, None),
+        )?;
         let notice = desk::announce(cache_dir, &url).inspect_err(|error| {
             tracing::info!(
                 "`trimtab why` needs --server with the console's address, as {} cannot be written: {error}",
@@ -116,12 +122,13 @@ impl BoundConsole {
         loader: &Arc<Loader>,
         directory: Option<Directory>,
         shared: Option<Arc<Certificate>>,
+        ready: Arc<AtomicBool>,
     ) -> Result<()> {
         let guard = Guard::of_cluster(loader.engine.api());
         let code = directory.clone().zip(shared);
         let code = code
             .map(|(directory, shared)| CodeExchange::start(loader, Peers(directory), self.identity.clone(), shared));
-        let service = Console::service(loader.engine.clone(), guard, directory.map(Peers), code);
+        let service = Console::service(loader.engine.clone(), guard, directory.map(Peers), code, Some(ready));
         server::serve("the console", self.listener, Some(server::acceptor(self.identity, None)?), service)
     }
 }

@@ -127,6 +127,10 @@ fn describe(module: &LocalModule, risks: Vec<String>) -> Result<String> {
             (!declared.primary.labels.is_empty()).then(|| format!("labels {}", declared.primary.labels)),
             (!declared.primary.fields.is_empty()).then(|| format!("fields {}", declared.primary.fields)),
             declared.finalizer.as_ref().map(|finalizer| format!("finalizer {finalizer}")),
+            declared
+                .failure_condition
+                .as_ref()
+                .map(|it| format!("shows its failures, in its own words, in condition {it}")),
             declared.ignore_status_changes.then(|| "ignores status changes".into()),
             Some(format!("workers {}; resync {}", plan.workers, show_duration(plan.resync))),
         ];

@@ -17,7 +17,7 @@ use super::registry::PullFlags;
 use super::stdout::print;
 use trimtab_cluster::offline::Offline;
 use trimtab_engine::Live;
-use trimtab_recording::{self as recording, Ending, MAX_FILE_BYTES, Omission, Recording};
+use trimtab_recording::{self as recording, Ending, Guess, MAX_FILE_BYTES, Omission, Recording};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum Expect {
@@ -74,7 +74,11 @@ impl Replay {
             Expect::Success if !replay.result.as_ref().is_some_and(Ending::is_success) => {
                 bail!("the run did not succeed")
             }
-            _ => Ok(()),
+            Expect::Success => match replay.doubt(&recording, is_same_module) {
+                Some(why) => bail!("the run succeeded, but that shows nothing: {why}"),
+                None => Ok(()),
+            },
+            Expect::Same => Ok(()),
         }
     }
 }
@@ -133,6 +137,14 @@ fn describe(
             None => "DIFFERS: the recording has no more calls".into(),
         };
         line(format!("{:>4}. {}: {verdict}", at + 1, step.call))?;
+        let answer =
+            step.failure.as_ref().map(|failure| format!("failed ({failure})")).or(step.guess.map(
+                |guess| match guess {
+                    Guess::Succeeds | Guess::MayFail => "not in the recording, and taken to succeed".into(),
+                    Guess::NoAnswer => "failed, as the recording has no reply to it".into(),
+                },
+            ));
+        answer.into_iter().try_for_each(|answer| line(format!("        {answer}")))?;
         for difference in &step.differences {
             line(format!("        {}: recorded {}, now {}", difference.path, difference.recorded, difference.now))?;
         }

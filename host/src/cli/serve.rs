@@ -63,7 +63,9 @@ impl Serve {
         let annotations = console.as_ref().map(|console| console.annotations.clone()).unwrap_or_default();
         let election = host.election_of_shards(self.shards.into(), annotations)?;
         let shared = host.webhooks.as_ref().map(|server| server.certificate.clone());
-        console.map(|console| console.serve(&host.loader, election.directory(), shared)).transpose()?;
+        console
+            .map(|console| console.serve(&host.loader, election.directory(), shared, host.ready.clone()))
+            .transpose()?;
         let selector = self.handler_selector.unwrap_or_default();
         let serve = supervisor::Serve {
             loader: host.loader.clone(),

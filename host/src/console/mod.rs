@@ -10,6 +10,7 @@ pub mod desk;
 mod peers;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use http::{HeaderValue, Method, StatusCode, header};
 use tokio::sync::Semaphore;
@@ -19,6 +20,7 @@ pub use api::rank;
 pub use code::CodeExchange;
 pub use peers::{Identity, Peers};
 
+use trimtab_cluster::KindNames;
 use trimtab_engine::Engine;
 use trimtab_net::server::{self, Request, Response};
 
@@ -43,6 +45,7 @@ const ASSETS: &[(&str, &str, &str)] = &[
     ("/keys.js", "text/javascript; charset=utf-8", include_str!("assets/keys.js")),
     ("/object.js", "text/javascript; charset=utf-8", include_str!("assets/object.js")),
     ("/parts.js", "text/javascript; charset=utf-8", include_str!("assets/parts.js")),
+    ("/primaries.js", "text/javascript; charset=utf-8", include_str!("assets/primaries.js")),
     ("/recordings.js", "text/javascript; charset=utf-8", include_str!("assets/recordings.js")),
     ("/runs.js", "text/javascript; charset=utf-8", include_str!("assets/runs.js")),
     ("/ties.js", "text/javascript; charset=utf-8", include_str!("assets/ties.js")),
@@ -60,6 +63,9 @@ pub struct Console {
     peers: Option<Peers>,
     /// Absent too if they share no key.
     code: Option<Arc<CodeExchange>>,
+    /// Whether the host has listed its Handlers. Absent if it is given them.
+    ready: Option<Arc<AtomicBool>>,
+    kinds: KindNames,
     turns: Semaphore,
 }
 
@@ -69,8 +75,17 @@ impl Console {
         guard: Guard,
         peers: Option<Peers>,
         code: Option<Arc<CodeExchange>>,
+        ready: Option<Arc<AtomicBool>>,
     ) -> server::Service {
-        let console = Arc::new(Self { engine, guard, peers, code, turns: Semaphore::new(ANSWERS_AT_ONCE) });
+        let console = Arc::new(Self {
+            engine,
+            guard,
+            peers,
+            code,
+            ready,
+            kinds: KindNames::default(),
+            turns: Semaphore::new(ANSWERS_AT_ONCE),
+        });
         server::service(move |request| console.clone().answer(request))
     }
 

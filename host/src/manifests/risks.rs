@@ -58,6 +58,14 @@ pub fn risks(descriptor: &Descriptor, crds: &[Value]) -> Vec<String> {
             risks.push(power.to_string());
         }
     }
+    let has = |resources: &[&str], verbs: &[&str]| {
+        rules().any(|rule| resources.iter().any(|it| rule.covers(RBAC, it)) && verbs.iter().any(|it| rule.has_verb(it)))
+    };
+    if has(&["rolebindings", "clusterrolebindings"], WRITE) && !has(&["roles", "clusterroles"], &["bind"]) {
+        risks.push(
+            "has no `bind` rule, so RBAC refuses its bindings of any role with rights that it lacks itself".into(),
+        );
+    }
     let namespaced = builtin::all().iter().filter(|resource| resource.namespaced);
     let misplaced = namespaced
         .filter(|resource| descriptor.cluster_rules.iter().any(|rule| rule.covers(resource.group(), &resource.plural)));

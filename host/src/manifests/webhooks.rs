@@ -14,6 +14,8 @@ use trimtab_cluster::Account;
 use trimtab_webhooks::{admission_path, configuration_kind, configuration_name, injected_objects};
 
 const NAMESPACE_LABEL: &str = "kubernetes.io/metadata.name";
+/// Without it AKS edits `namespaceSelector` to spare its own namespaces, and the next apply meets a conflict.
+const AKS_ENFORCER_OFF: &str = "admissions.enforcer/disabled";
 /// CEL: a deletion of a whole collection, by someone who may end namespaces. Refusing it would only keep the namespace.
 const EMPTIES_A_NAMESPACE: &str = "request.operation == 'DELETE' && (!has(request.name) || request.name == '') && \
     authorizer.group('').resource('namespaces').subresource('finalize').check('update').allowed()";
@@ -89,6 +91,7 @@ impl Installation<'_> {
             let webhooks: Vec<Value> = webhooks.map(|webhook| self.webhook(webhook, wiring, own)).collect();
             let (is_needed, fields) = (!webhooks.is_empty(), json!({"webhooks": webhooks}));
             let mut configuration = object(ADMISSION, configuration_kind(wanted), None, &name, fields);
+            configuration["metadata"]["annotations"][AKS_ENFORCER_OFF] = "true".into();
             wiring.annotate(&mut configuration);
             is_needed.then_some(configuration)
         };

@@ -196,6 +196,7 @@ impl Loader {
                 owner: String::new(),
                 ignore_status_changes: declared.ignore_status_changes,
             }),
+            failure_condition: declared.failure_condition.clone(),
             workers: workers as usize,
             resync: resync.map_err(|why| invalid("resync", why))?.unwrap_or(DEFAULT_RESYNC).max(SHORTEST_RESYNC),
         })

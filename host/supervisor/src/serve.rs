@@ -9,7 +9,7 @@ use tokio::sync::watch as channel;
 use tokio::task::JoinHandle;
 use tokio_util::task::TaskTracker;
 use trimtab_core::Target;
-use trimtab_core::access::{Request, Verb};
+use trimtab_core::access::Request;
 use trimtab_core::{Name, Object, Shape, json, reason};
 
 use super::overlaps::Overlaps;
@@ -73,13 +73,13 @@ impl Serve {
 }
 
 impl Store for Reconcilers {
-    async fn relist(&mut self, api: &Api, target: &Target) -> Result<String, ApiError> {
+    async fn relist(&mut self, api: &Api, request: &Request) -> Result<String, ApiError> {
         let mut listed = Vec::new();
         let take = |page| {
             listed.extend(page);
             Ok(())
         };
-        let version = watch::list(api, &Request::of(Verb::List, target), Shape::default(), take).await?;
+        let version = watch::list(api, request, Shape::default(), take).await?;
         self.replace(listed);
         if let Some(ready) = self.ready.take() {
             tokio::spawn(turn_ready(self.context.clone(), std::mem::take(&mut self.prefetches), ready));

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 use trimtab_core::access::{PatchType, Request, Verb};
+use trimtab_core::failing::Summary;
 use trimtab_core::text::clip;
 use trimtab_core::write::conditions;
 use trimtab_core::{Error, Object, json};
@@ -38,6 +39,7 @@ pub struct Report {
     pub readiness: Readiness,
     /// What goes wrong while it runs.
     pub problems: Vec<Error>,
+    pub failing: Summary,
     /// What the module asks for and is not granted. Absent until that is known.
     pub lacks: Option<Vec<String>>,
     pub good: Option<LoadedModule>,
@@ -128,7 +130,7 @@ impl Publisher {
         if matches!(report.readiness, Readiness::Loading) && is_ready(newer.unwrap_or(handler), "False") {
             return Ok(false);
         }
-        let (ready, degraded) = (ready_condition(report), degraded_condition(&report.problems));
+        let (ready, degraded) = (ready_condition(report), degraded_condition(report));
         let mut held = before["conditions"].as_array().cloned().unwrap_or_default();
         let mut news = Vec::new();
         let granted = report.lacks.as_deref().map(|lacks| ("Granted", granted_condition(lacks), "False"));
@@ -160,6 +162,7 @@ impl Publisher {
         let finalizers = finalizers::to_record(&before["finalizers"], &report.finalizers, &report.cleared);
         let fields = json!({
             "finalizers": Some(finalizers).filter(|all| !all.is_empty()),
+            "failing": {"objects": report.failing.objects, "reason": Some(&report.failing.reason).filter(|it| !it.is_empty())},
             "holdsNamespace": report.holds_namespace.then_some(true),
             "webhookFailure": Some(&before["webhookFailure"]).filter(|_| report.has_webhook_failure),
         });
@@ -211,10 +214,15 @@ fn granted_condition(lacks: &[String]) -> Condition {
     ("False", "AsksForMore".into(), format!("{remedy}:\n{}", lacks.join("\n")))
 }
 
-fn degraded_condition(problems: &[Error]) -> Condition {
+fn degraded_condition(Report { problems, failing, .. }: &Report) -> Condition {
     let messages: Vec<String> = problems.iter().take(4).map(Error::to_string).collect();
     match problems.first() {
         Some(first) => ("True", first.reason.clone(), messages.join("\n")),
-        None => ("False", "NoProblems".into(), "Nothing is being refused.".into()),
+        None if failing.objects > 0 => {
+            let message =
+                "Nothing is being refused, but runs are failing. See status.failing, and each object's Events.";
+            ("False", "ObjectsFailing".into(), message.into())
+        }
+        None => ("False", "NoProblems".into(), "Nothing is being refused, and nothing is failing.".into()),
     }
 }

@@ -218,7 +218,15 @@ impl Snapshot {
 
     /// These and all other metrics, in Prometheus' text format.
     pub fn render(self) -> String {
-        let families: Vec<MetricFamily> = prometheus::gather().into_iter().chain(self.0.into_values()).collect();
+        let mut families: Vec<MetricFamily> = prometheus::gather().into_iter().chain(self.0.into_values()).collect();
+        // The library counts whole seconds, which makes the rate of a quiet host read 0.
+        let cpu = rustix::time::clock_gettime(rustix::time::ClockId::ProcessCPUTime);
+        let of_cpu = families.iter_mut().filter(|family| family.name() == "process_cpu_seconds_total");
+        for metric in of_cpu.flat_map(|family| family.mut_metric()) {
+            let mut counter = proto::Counter::default();
+            counter.set_value(cpu.tv_sec as f64 + cpu.tv_nsec as f64 / 1e9);
+            metric.set_counter(counter);
+        }
         prometheus::TextEncoder::new().encode_to_string(&families).unwrap_or_default()
     }
 }

@@ -49,12 +49,13 @@ pub async fn convert(invocation: &mut Invocation, object: &str, api_version: &st
     let [namespace, name] =
         ["namespace", "name"].map(|key| json::member(metadata, key).and_then(json::text).unwrap_or_default());
     let name = Name::new(&clip(&namespace, 253), &clip(&name, 253));
-    let served = invocation.served().clone();
+    let (served, subject) = (invocation.served().clone(), (api_version, &head.kind, &name));
     let about = |error: Error| {
         let what = format!("cannot convert {} {name} to {api_version}", head.kind);
         let remedy = "No list or watch at that version works until the object is corrected or deleted. The host's log \
                       has the module's message";
-        served.report(Error::new("ConversionFailed", format!("{} ({}). {remedy}", one_line(&what), error.reason)));
+        let shown = Error::new("ConversionFailed", format!("{} ({}). {remedy}", one_line(&what), error.reason));
+        served.failures.set(subject, Some(shown));
         error.within(what)
     };
     let converted = attempt(invocation, object, api_version, &name).await.map_err(about)?;
@@ -75,6 +76,7 @@ pub async fn convert(invocation: &mut Invocation, object: &str, api_version: &st
     let (kept, version, kind) = (join(&kept), json!(api_version).to_string(), json!(head.kind).to_string());
     members.retain(|(key, _)| !matches!(&**key, "apiVersion" | "kind" | "metadata"));
     members.splice(..0, [("apiVersion".into(), &*version), ("kind".into(), &*kind), ("metadata".into(), &*kept)]);
+    served.failures.set(subject, None);
     Ok(join(&members))
 }
 

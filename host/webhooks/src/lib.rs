@@ -81,7 +81,12 @@ impl Webhooks {
         let (began, path, mut served) = (Instant::now(), request.uri().path().to_owned(), None);
         let mut response = match self.review(request, began, &mut served).await {
             Ok(review) => server::respond(StatusCode::OK, "application/json", review),
-            Err((status, why)) => server::text(status, one_line(&why)),
+            Err((status, why)) => {
+                // The API server passes on the message of a Status, and replaces any other body with its own words.
+                let (message, code) = (one_line(&why), status.as_u16());
+                let body = serde_json::json!({"apiVersion": "v1", "kind": "Status", "status": "Failure", "message": message, "code": code});
+                server::respond(status, "application/json", body.to_string())
+            }
         };
         let status = response.status();
         match (served, Route::parse(&path)) {

@@ -64,6 +64,7 @@ fn a_mistake_in_values_or_flags_is_named() {
     for (values, part) in [
         (json!({"replicaCount": 3}), "replicaCount"),
         (json!({"shards": 0}), "shards"),
+        (json!({"ports": {"webhooks": 8080}}), "the same number"),
         (json!({"image": {"digest": "latest"}}), "digest"),
         (json!({"modules": {"signatureKeys": {"vendor": "cosign.pub"}}}), "BEGIN PUBLIC KEY"),
         (json!({"metrics": {"secure": false, "certificateSecret": "tls"}}), "set metrics.secure"),
@@ -98,6 +99,15 @@ fn the_service_monitor_finds_the_port_and_speaks_as_the_host_does() {
     assert_eq!(endpoint(json!({"certificateSecret": "tls"}))["tlsConfig"], checked);
     // A token is never sent in the clear.
     assert_eq!(endpoint(json!({"secure": false})), json!({"port": "metrics", "interval": "30s"}));
+}
+
+#[test]
+fn the_pods_can_listen_where_a_managed_control_plane_reaches_them() {
+    let objects = template("a", &json!({"hostNetwork": true, "ports": {"webhooks": 10260}})).documents();
+    let pod = &find(&objects, "Deployment")["spec"]["template"]["spec"];
+    assert_eq!([&pod["hostNetwork"], &pod["dnsPolicy"]], [&json!(true), &json!("ClusterFirstWithHostNet")]);
+    assert!(items(&pod["containers"][0]["args"]).contains(&json!("--webhook-bind-address=:10260")));
+    assert!(items(&pod["containers"][0]["ports"]).contains(&json!({"name": "webhooks", "containerPort": 10260})));
 }
 
 #[test]

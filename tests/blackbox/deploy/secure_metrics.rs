@@ -6,7 +6,7 @@ use std::path::Path;
 
 use trimtab_tests::prelude::*;
 
-use super::support::{Release, Server, metrics_address, token};
+use super::support::{Release, Server, find, metrics_address, template, token};
 
 const NAME: &str = "trimtab-metrics.test.svc";
 
@@ -29,6 +29,26 @@ fn only_a_token_with_the_right_gets_metrics() {
     // A kubelet has no token.
     assert_eq!(host.health("/healthz"), 200);
     assert!(host.logged(&allowed).is_empty() && host.logged(&stranger).is_empty());
+}
+
+#[test]
+fn the_service_monitor_names_a_token_that_gets_metrics_and_nothing_else() {
+    let (release, _) = Release::with_scraper();
+    let mut objects = template(release.name(), &json!({"serviceMonitor": {"enabled": true}})).documents();
+    let endpoint = find(&objects, "ServiceMonitor")["spec"]["endpoints"][0].clone();
+    assert!(endpoint["bearerTokenFile"].is_null());
+    let credentials = &endpoint["authorization"]["credentials"];
+    objects.retain(|object| text(&object["metadata"]["name"]).starts_with(text(&credentials["name"])));
+    // In the order in which Helm makes them.
+    objects.sort_by_key(|object| object["kind"] != "ServiceAccount");
+    objects.into_iter().for_each(|object| drop(release.apply(object)));
+    let secret = release.get("Secret", text(&credentials["name"])).unwrap();
+    let scraper = release.account(text(&secret["metadata"]["annotations"]["kubernetes.io/service-account.name"]));
+
+    let host = release.serve().start();
+    let server = Server::at(&format!("https://{}", metrics_address(&host)));
+    eventually("the binding to hold", || server.get("/metrics", Some(scraper.token())).unwrap().0 == 200);
+    assert!(!scraper.can("get", "", "pods"));
 }
 
 /// Replaces the folder's files in one step, as a kubelet does. Returns the new certificate.

@@ -26,9 +26,12 @@ fn converges_and_stays(scene: &Scene, player: &Player<'_>, after: &str) {
     assert_eq!(player.host.logged("panicked"), [] as [Value; 0]);
 }
 
-fn weather(example: &'static Example, seed: u64) {
+fn weather(example: &'static Example, seed: u64, version: http::Version) {
     let (scene, storm, mut rng) = (Scene::new(&cluster(), example), Storm::new(seed), Rng::with_seed(seed));
     let _strikes = OnFailure(|| eprintln!("--- the storm:\n{}", storm.strikes().join("\n")));
+    if version != http::Version::HTTP_2 {
+        scene.proxy.refuse_http2();
+    }
     let faults = scene.proxy.always(Match::any(), Fault::Storm(storm.clone()));
     let steps = shuffled(&mut rng, &[EDITS, MISHAPS].concat());
     let mut player = Player::new(&scene, rng);
@@ -37,12 +40,18 @@ fn weather(example: &'static Example, seed: u64) {
     faults.release();
 
     assert!(!storm.strikes().is_empty());
+    assert!(scene.proxy.requests(&Match::any()).iter().all(|request| request.version == version));
     converges_and_stays(&scene, &player, &format!("{} faults", storm.strikes().len()));
 }
 
 #[test]
 fn after_a_storm_of_faults_and_kills_of_the_host() {
-    for_each_seed(|seed| for_each_example(&[&REPLICATOR], |example| weather(example, seed)));
+    for_each_seed(|seed| for_each_example(&[&REPLICATOR], |example| weather(example, seed, http::Version::HTTP_2)));
+}
+
+#[test]
+fn after_a_storm_behind_a_proxy_that_speaks_only_http_1() {
+    for_each_seed(|seed| for_each_example(&[&REPLICATOR], |example| weather(example, seed, http::Version::HTTP_11)));
 }
 
 #[test]

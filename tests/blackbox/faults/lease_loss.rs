@@ -89,7 +89,7 @@ fn a_paused_replica_wakes_writes_nothing_for_what_it_lost_and_joins_again() {
         |value: &str| json!(["first", "second"].map(|name| probe::apply_config_map(name, json!({"k": value}))));
     tenant.apply(probe::scripted("w", script("stale")));
     sleeper.proxy.wait_for_reply(&writes);
-    sleeper.signal(Signal::STOP);
+    sleeper.pause();
     stall.release();
 
     fleet.balanced([&other]);

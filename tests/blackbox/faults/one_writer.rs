@@ -34,7 +34,7 @@ fn depose(example: &'static Example, mishap: Mishap) {
     let caught = in_flight.wait_for_hit().received;
     let partition = (mishap == Mishap::Partition).then(|| scene.proxy.partition());
     if mishap == Mishap::Pause {
-        old.signal(Signal::STOP);
+        old.pause();
     }
 
     new.wait_for_metric("leader_election_master_status", &[], 1.0);

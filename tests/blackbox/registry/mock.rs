@@ -11,6 +11,7 @@ use trimtab_tests::prelude::*;
 
 #[derive(Clone, Debug)]
 pub struct Asked {
+    pub method: String,
     pub target: String,
     pub authorization: Option<String>,
     pub body: String,
@@ -71,8 +72,14 @@ fn read_request(socket: &TcpStream) -> Option<Asked> {
         .take(header("content-length: ").map_or(0, |length| length.parse().unwrap()))
         .read_to_string(&mut body)
         .ok()?;
-    let target = head.first()?.split(' ').nth(1)?.into();
-    Some(Asked { target, authorization: header("authorization: "), body, at: Instant::now() })
+    let mut words = head.first()?.split(' ').map(String::from);
+    Some(Asked {
+        method: words.next()?,
+        target: words.next()?,
+        authorization: header("authorization: "),
+        body,
+        at: Instant::now(),
+    })
 }
 
 impl Mock {

@@ -4,7 +4,8 @@ use trimtab_tests::prelude::*;
 use trimtab_tests::{Output, command};
 
 use super::mock::{Answer, Mock, manifest_of, ok, probe_manifest, probe_wasm, serve_probe, sha256, status};
-use super::real::docker_config;
+use super::real::{docker_config, manifests};
+use crate::serve::support::vacant;
 
 /// `trimtab inspect`, for a user with this Docker config.
 fn inspect(image: &str, docker: &str, args: &[&str], env: &[(&str, &str)]) -> Output {
@@ -91,4 +92,41 @@ fn a_users_proxy_is_asked_for_a_tunnel() {
     let env = [("HTTPS_PROXY", &*url), ("NO_PROXY", ""), ("no_proxy", "")];
     assert_contains(&inspect("registry.invalid/probe", "{}", &[], &env).failure(), &["the proxy", "403"]);
     assert_eq!(proxy.asked("")[0].target, "registry.invalid:443");
+}
+
+#[test]
+fn a_token_service_may_redirect_and_be_named_in_the_second_challenge() {
+    let elsewhere = Mock::start(|_| ok(r#"{"token": "granted"}"#));
+    let onwards = format!("location: http://{}/last", elsewhere.address);
+    let tokens =
+        Mock::start(move |asked| status(307, if asked.target == "/moved" { &onwards } else { "location: /moved" }));
+    let challenges = format!(
+        "www-authenticate: Basic realm=\"a\"\r\nwww-authenticate: Bearer realm=\"http://{}/token\"",
+        tokens.address
+    );
+    let registry = Mock::start(move |asked| match asked.authorization.as_deref() {
+        Some("Bearer granted") => serve_probe(asked),
+        _ => status(401, &challenges),
+    });
+    let image = registry.image("probe:1");
+    inspect(&image, &docker_config(&registry.address, "pw"), PLAIN, &[]).success();
+    assert!(tokens.asked("/moved")[0].authorization.is_some() && elsewhere.asked("")[0].authorization.is_none());
+
+    let identity = json!({"auths": {&registry.address: {"identitytoken": "refresh-me"}}}).to_string();
+    assert_contains(&inspect(&image, &identity, PLAIN, &[]).failure(), &["identity token to another host"]);
+    assert_eq!(elsewhere.asked("").len(), 1);
+}
+
+#[test]
+fn a_recheck_of_a_tag_that_has_not_moved_is_no_pull() {
+    let digest = format!("docker-content-digest: {}", sha256(probe_manifest()));
+    let registry =
+        Mock::start(move |asked| if asked.method == "HEAD" { status(200, &digest) } else { serve_probe(asked) });
+    let platform = vacant();
+    let _host = platform.serve().args(["--poll-interval=1s", "--allow-registry-network=127.0.0.1"]).args(PLAIN).start();
+    let module = json!({"image": registry.image("probe:1"), "recheck": "1s"});
+    let _handler = manifests(&platform.cluster().namespace(), module).start();
+    let before = registry.asked("").len();
+    let since = eventually("two rechecks", || Some(registry.asked("").split_off(before)).filter(|it| it.len() >= 2));
+    assert!(since.iter().all(|asked| asked.method == "HEAD"), "{since:?}");
 }

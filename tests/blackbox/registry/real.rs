@@ -151,6 +151,11 @@ impl Registry {
         self.read(&format!("{name}.pub"))
     }
 
+    /// Makes `NAME.key` and `NAME.pub` of a private key.
+    pub fn import_key(&self, name: &str, pem: &str) {
+        self.cosign(&["import-key-pair", "--key", &self.file("imported.pem", pem), "--output-key-prefix", name]);
+    }
+
     /// With no transparency log, and no other service of Sigstore's.
     #[track_caller]
     pub fn cosign_offline(&self, key: &str, args: &[&str]) {

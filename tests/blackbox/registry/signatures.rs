@@ -5,7 +5,7 @@ use std::fs;
 use trimtab_tests::prelude::*;
 
 use super::handlers::{running, works};
-use super::mock::{Mock, ok, status};
+use super::mock::{Answer, Mock, ok, status};
 use super::real::{Format, Registry, digest_of, manifests};
 use crate::serve::support::vacant;
 
@@ -56,7 +56,7 @@ fn in_both_formats_only_a_signature_of_that_digest_by_that_key_counts() {
 }
 
 #[test]
-fn a_bundle_is_found_through_the_referrers_api() {
+fn a_bundle_is_found_on_a_later_page_of_the_referrers_api() {
     let registry = Registry::start();
     registry.key_pair("vendor");
     let image = registry.push("probe:1", "a");
@@ -69,13 +69,29 @@ fn a_bundle_is_found_through_the_referrers_api() {
     ]);
     let blobs = registry.path("storage/docker/registry/v2/blobs/sha256");
     let modern = Mock::start(move |asked| match asked.target.split_once("/sha256:") {
-        Some((path, _)) if path.ends_with("/referrers") => ok(index.clone()),
+        Some((path, rest)) if path.ends_with("/referrers") && rest.ends_with("?page=2") => ok(index.clone()),
+        Some((path, _)) if path.ends_with("/referrers") => {
+            Answer::Reply(200, "link: <?page=2>; rel=\"next\"\r\n".into(), br#"{"manifests": []}"#.into())
+        }
         Some((_, hash)) => ok(fs::read(format!("{blobs}/{}/{hash}/data", &hash[..2])).unwrap()),
         None => status(404, ""),
     });
     let flags = ["--signature-key", "vendor.pub", "--plain-http-registry", &modern.address];
     registry.inspect(&modern.image(&format!("probe@{}", digest_of(&image))), &flags).success();
-    assert_eq!(modern.asked("/referrers/").len(), 1);
+    assert_eq!(modern.asked("/referrers/").len(), 2);
+}
+
+#[test]
+fn a_signature_counts_whichever_hash_cosign_chose_for_its_key() {
+    let registry = Registry::start();
+    for (name, algorithm) in [("p384", &rcgen::PKCS_ECDSA_P384_SHA384), ("ed25519", &rcgen::PKCS_ED25519)] {
+        registry.import_key(name, &rcgen::KeyPair::generate_for(algorithm).unwrap().serialize_pem());
+        for (repository, format) in [("bundle", Format::Bundle), ("older", Format::SigTag)] {
+            let image = registry.push(&format!("{repository}:{name}"), name);
+            registry.sign(&image, name, format);
+            registry.inspect(&image, &["--signature-key", &format!("{name}.pub")]).success();
+        }
+    }
 }
 
 #[test]

@@ -78,6 +78,12 @@ mustExist changes an object and never makes one:
   - apply: {kind: ConfigMap, metadata: {name: $id}}
   - again: [{ok: {data: {k: v}}}]
 
+replace makes anew a child that cannot be changed, and nothing else does:
+  - reconcile: [{op: apply, object: {kind: ConfigMap, metadata: {name: $id}, immutable: true, data: {k: v}}}]
+  - reconcile:
+      - {op: apply, object: &other {kind: ConfigMap, metadata: {name: $id}, immutable: true, data: {k: w}}, error: Invalid}
+      - {op: apply, object: *other, options: {replace: true}, ok: {data: {k: w}}}
+
 subresource writes another object's status:
   - apply: {kind: Widget, metadata: {name: $id-a}, spec: {size: 1}}
   - reconcile:

@@ -7,12 +7,14 @@ mod serve;
 mod storm;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use parking_lot::Mutex;
-use serde_json::Value;
-use tokio::sync::watch;
+use serde_json::{Value, json};
+use tokio::sync::{Notify, watch};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 pub use fault::Fault;
@@ -20,10 +22,12 @@ pub use storm::Storm;
 
 use crate::{Cluster, Match, Request, eventually, runtime};
 
-/// Give it to a host with [`Launch::via`](crate::Launch::via). The host's token passes through.
+/// Give it to a host with [`Launch::via`](crate::Launch::via). The host's token passes through. Like an API server, it
+/// speaks TLS and offers HTTP/2.
 #[derive(Clone)]
 pub struct Proxy {
-    url: String,
+    /// The kubeconfig's entry for it.
+    endpoint: Value,
     shared: Arc<Shared>,
     _running: Arc<DropGuard>,
 }
@@ -34,6 +38,9 @@ struct Shared {
     faults: Mutex<Vec<(Arc<Trap>, Fault)>>,
     /// The traps of `hold_watches`.
     holds: Mutex<Vec<Arc<Trap>>>,
+    offers_http2: AtomicBool,
+    /// Ends every HTTP/2 connection.
+    hang_up: Notify,
 }
 
 /// A request, and what has been ordered for it if it is a watch.
@@ -108,16 +115,26 @@ impl Proxy {
             exchanges: Mutex::default(),
             faults: Mutex::default(),
             holds: Mutex::default(),
+            offers_http2: AtomicBool::new(true),
+            hang_up: Notify::new(),
         });
         let listener = runtime().block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-        let url = format!("http://{}", listener.local_addr().unwrap());
+        let identity = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
+        let (server, ca) =
+            (format!("https://{}", listener.local_addr().unwrap()), STANDARD.encode(identity.cert.pem()));
+        let endpoint = json!({"server": server, "certificate-authority-data": ca});
         let running = CancellationToken::new();
-        runtime().spawn(running.clone().run_until_cancelled_owned(serve::accept(listener, shared.clone())));
-        Self { url, shared, _running: Arc::new(running.drop_guard()) }
+        runtime().spawn(running.clone().run_until_cancelled_owned(serve::accept(listener, identity, shared.clone())));
+        Self { endpoint, shared, _running: Arc::new(running.drop_guard()) }
     }
 
-    pub fn url(&self) -> &str {
-        &self.url
+    pub(crate) fn endpoint(&self) -> &Value {
+        &self.endpoint
+    }
+
+    /// New connections get HTTP/1.1, as behind some load balancers.
+    pub fn refuse_http2(&self) {
+        self.shared.offers_http2.store(false, Ordering::Relaxed);
     }
 
     /// Does this to every later request that matches. Of several rules, the oldest wins.
@@ -168,7 +185,9 @@ impl Proxy {
         self.order(&Match::verb("watch").resource(resource), Flow::Cut);
     }
 
+    /// Over HTTP/2 it breaks their connections too, and not only their streams.
     pub fn cut_all_watches(&self) {
+        self.shared.hang_up.notify_waiters();
         self.order(&Match::verb("watch"), Flow::Cut);
     }
 

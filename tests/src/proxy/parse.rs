@@ -35,6 +35,7 @@ pub fn parse(head: &http::request::Parts, body: &[u8]) -> Request {
         uri: head.uri.to_string(),
         impersonated: impersonated.unwrap_or_default().into(),
         received: jiff::Timestamp::now(),
+        version: head.version,
         headers: head.headers.clone(),
         body,
         ..Request::default()

@@ -1,6 +1,7 @@
-//! The proxy's server. An error closes the host's connection.
+//! The proxy's server. An error closes the host's connection or, over HTTP/2, resets its stream.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use anyhow::{Result, bail};
 use bytes::Bytes;
@@ -8,27 +9,45 @@ use futures::{StreamExt, stream};
 use http::{Response, header};
 use http_body_util::{BodyExt, Full, StreamBody};
 use hyper::body::{Frame, Incoming};
-use hyper::server::conn::http1;
+use hyper::server::conn::{http1, http2};
 use hyper::service::service_fn;
-use hyper_util::rt::TokioIo;
+use hyper_util::rt::{TokioExecutor, TokioIo};
 use parking_lot::Mutex;
+use rcgen::{CertifiedKey, KeyPair};
+use rustls::ServerConfig;
 use serde_json::{Value, json};
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
+use tokio_rustls::TlsAcceptor;
 
 use super::fault::rewrite;
 use super::parse::parse;
 use super::relay::{Body, Relay};
 use super::{Exchange, Fault, Flow, Shared};
 
-pub async fn accept(listener: TcpListener, shared: Arc<Shared>) {
-    let mut connections = JoinSet::new();
+pub async fn accept(listener: TcpListener, identity: CertifiedKey<KeyPair>, shared: Arc<Shared>) {
+    let provider = rustls::crypto::aws_lc_rs::default_provider().into();
+    let tls = ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions().unwrap();
+    let tls = tls.with_no_client_auth().with_single_cert(vec![identity.cert.into()], identity.signing_key.into());
+    let (mut tls, mut connections) = (tls.unwrap(), JoinSet::new());
     while let Ok((stream, _)) = listener.accept().await {
-        let _ = stream.set_nodelay(true);
-        let shared = shared.clone();
-        let service = service_fn(move |request| receive(shared.clone(), request));
-        connections.spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
+        let http2 = shared.offers_http2.load(Ordering::Relaxed).then(|| b"h2".into());
+        tls.alpn_protocols = http2.into_iter().chain([b"http/1.1".into()]).collect();
+        connections.spawn(serve(TlsAcceptor::from(Arc::new(tls.clone())), stream, shared.clone()));
+    }
+}
+
+async fn serve(tls: TlsAcceptor, stream: TcpStream, shared: Arc<Shared>) -> Result<()> {
+    stream.set_nodelay(true)?;
+    let (stream, served) = (tls.accept(stream).await?, shared.clone());
+    let service = service_fn(move |request| receive(served.clone(), request));
+    if stream.get_ref().1.alpn_protocol() != Some(b"h2") {
+        return Ok(http1::Builder::new().serve_connection(TokioIo::new(stream), service).await?);
+    }
+    tokio::select! {
+        ended = http2::Builder::new(TokioExecutor::new()).serve_connection(TokioIo::new(stream), service) => Ok(ended?),
+        () = shared.hang_up.notified() => Ok(()),
     }
 }
 
@@ -40,7 +59,9 @@ async fn receive(shared: Arc<Shared>, request: http::Request<Incoming>) -> Resul
 }
 
 async fn forward(shared: Arc<Shared>, mut head: http::request::Parts, mut body: Bytes) -> Result<Response<Body>> {
+    head.uri = head.uri.path_and_query().unwrap().clone().into();
     let request = parse(&head, &body);
+    head.version = http::Version::HTTP_11;
     let is_watch = request.verb == "watch";
     let rule = match shared.faults.lock().iter().find(|(trap, _)| trap.catches(&request)).cloned() {
         Some((trap, Fault::Storm(storm))) => storm.strike(&request).map(|fault| (trap, fault)),

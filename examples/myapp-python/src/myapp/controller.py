@@ -7,7 +7,9 @@ from trimtab import Condition, Context, Module, Object, kinds
 module = Module("myapp")
 
 
-@module.on.reconcile(MyApp, status=True, reads=[Database], owns=[kinds.Deployment, kinds.Service])
+@module.on.reconcile(
+    MyApp, failure_condition="Ready", reads=[Database], owns=[kinds.Deployment, kinds.Service]
+)
 def reconcile(cx: Context, app: MyApp) -> None:
     if (name := app.spec.database) is not None:
         # No watch to set up: this read brings us back when the Database appears or changes.

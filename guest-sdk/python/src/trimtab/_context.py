@@ -134,6 +134,7 @@ class Context:
         adopt: bool = False,
         force: bool | None = None,
         must_exist: bool = False,
+        replace: bool = False,
         subresource: str | None = None,
     ) -> M:
         """Applies an object on the server's side, returns it as it now is, and subscribes to it.
@@ -143,12 +144,15 @@ class Context:
         An `owned` child is collected with the primary. A `tracked` one may be in any namespace,
         and is yours to `prune`. With `none` the run sets fields on someone else's object, and
         `force` is off by default. `adopt` takes over an object that has no controller.
+        `replace` deletes a child that cannot be changed in place, as with a Job's template, and
+        makes it anew: what the old one held is lost.
         """
         options = _options(
             ownership=_unless("owned", ownership),
             adopt=adopt or None,
             force=force,
             mustExist=must_exist or None,
+            replace=replace or None,
             subresource=subresource,
         )
         return _like(manifest, self.host.apply(dumps(manifest), options))

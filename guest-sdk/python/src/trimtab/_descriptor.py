@@ -76,6 +76,7 @@ def _controller(controller: Controller) -> Object:
             "name": controller.name,
             "for": without_none(primary),
             "finalizer": controller.finalizer,
+            "failureCondition": controller.failure_condition,
             "ignoreStatusChanges": controller.ignore_status_changes or None,
             "workers": controller.workers,
             "resync": None if controller.resync is None else _go_duration(controller.resync),

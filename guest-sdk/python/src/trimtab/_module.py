@@ -29,6 +29,7 @@ class Controller:
     labels: str | None
     fields: str | None
     ignore_status_changes: bool
+    failure_condition: str | None
     workers: int | None
     resync: float | timedelta | None
     finalizer: str | None = None
@@ -46,6 +47,7 @@ class Declarations(WebhookDeclarations):
         kind: Kind[T] | type[T],
         *,
         status: bool = False,
+        failure_condition: str | None = None,
         reads: Sequence[AnyKind] = (),
         owns: Sequence[AnyKind] = (),
         allows: Sequence[Allow] = (),
@@ -65,6 +67,10 @@ class Declarations(WebhookDeclarations):
         Args:
             kind: The primary kind.
             status: Lets runs write the primary's status and conditions.
+            failure_condition: Has the host keep the primary's condition of this type, such as
+                `Ready`, in step with the runs' failures: `False` with the error's reason and
+                message, until a run succeeds. The message goes into the Warning Event too, so
+                whoever may read the primary can read it. It implies `status`.
             reads: Kinds that runs get and list.
             owns: Kinds that runs read, apply, create, patch, delete and prune.
             allows: Any other access.
@@ -78,6 +84,7 @@ class Declarations(WebhookDeclarations):
         """
         primary = kind_of(kind)
         key = name or primary.kind.lower()
+        status = status or failure_condition is not None
         access = [
             Allow(primary, *READ),
             *([Allow(primary, "patch", subresource="status")] if status else []),
@@ -97,6 +104,7 @@ class Declarations(WebhookDeclarations):
                 labels=label_selector(labels),
                 fields=fields,
                 ignore_status_changes=ignore_status_changes,
+                failure_condition=failure_condition,
                 workers=workers,
                 resync=resync,
             )

@@ -120,7 +120,7 @@ pub fn list(kind: &Kind, options: Option<&str>) -> Result<Vec<String>, Error> {
     })
 }
 
-/// Server-side apply. Options: `ownership`, `adopt`, `force`, `mustExist`, `subresource`.
+/// Server-side apply. Options: `ownership`, `adopt`, `force`, `mustExist`, `replace`, `subresource`.
 pub fn apply(object: &str, options: Option<&str>) -> Result<String, Error> {
     let object = parse(object)?;
     let call = Call::Apply { object: object.clone(), options: parse(options)? };

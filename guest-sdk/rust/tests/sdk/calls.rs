@@ -51,6 +51,8 @@ fn write_options_have_the_contracts_names() {
         options(|cx| cx.apply_with(&Pod::default(), &params.must_exist().subresource("status"))),
         json!({ "ownership": "none", "adopt": true, "force": false, "mustExist": true, "subresource": "status" })
     );
+    let replace = ApplyParams::default().replace();
+    assert_eq!(options(|cx| cx.apply_with(&Pod::default(), &replace)), json!({ "replace": true }));
     assert_eq!(options(|cx| cx.create_with(&Pod::default(), Ownership::Tracked)), json!({ "ownership": "tracked" }));
     let patch = Patch::Strategic(json!({}));
     assert_eq!(

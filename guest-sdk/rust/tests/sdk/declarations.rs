@@ -89,6 +89,13 @@ fn every_setting_reaches_the_descriptor() {
 }
 
 #[test]
+fn a_failure_condition_brings_the_right_to_write_it() {
+    let descriptor = describe(Controller::new(idle::<Widget>).failure_condition("Ready"));
+    assert_eq!(descriptor["controllers"][0]["failureCondition"], "Ready");
+    assert_eq!(descriptor["rules"], describe(Controller::new(idle::<Widget>).with_status())["rules"]);
+}
+
+#[test]
 fn a_module_brings_only_the_crds_that_it_defines() {
     let reader = describe(Controller::new(idle::<Widget>).reads::<Factory>().owns::<Factory>());
     assert_eq!(crd_names(&reader), ["widgets.example.com"]);

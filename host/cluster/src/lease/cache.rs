@@ -160,7 +160,7 @@ impl LeaseCache {
 }
 
 impl Store for &LeaseCache {
-    async fn relist(&mut self, _: &Api, _: &Target) -> Result<String, ApiError> {
+    async fn relist(&mut self, _: &Api, _: &Request) -> Result<String, ApiError> {
         self.refresh().await
     }
 

@@ -17,6 +17,8 @@ pub use cache::LeaseCache;
 pub use lock::LeaseLock;
 pub use state::ObservedLease;
 
+pub(crate) const LOST: &str = "this replica no longer holds the lease";
+
 /// Open while this replica may write. Each time that a Lease is taken it has a new one.
 #[derive(Default)]
 pub struct Fence {

@@ -7,14 +7,15 @@ use std::sync::Arc;
 
 use futures::future::BoxFuture;
 use http::Response;
-use kube::client::Body;
+use http_body_util::{BodyExt, Full};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use trimtab_core::access::Verb;
 use trimtab_core::resource::base_path;
 use trimtab_core::{Error, Resource, reason};
 
-use super::transport::{Query, Transport};
+use super::lease::Fence;
+use super::transport::{Body, Query, Transport};
 use super::{Account, Api, builtin};
 use objects::{Objects, Refusal};
 
@@ -73,7 +74,12 @@ impl Offline {
 }
 
 impl Transport for Offline {
-    fn send<'a>(&'a self, query: Query<'a>, _: Option<&'a Account>) -> BoxFuture<'a, Result<Response<Body>, String>> {
+    fn send<'a>(
+        &'a self,
+        query: Query<'a>,
+        _: Option<&'a Account>,
+        _: Option<&'a Arc<Fence>>,
+    ) -> BoxFuture<'a, Result<Response<Body>, String>> {
         let answer = match query {
             // Only the engine writes here, and it lays its own writes over its caches.
             Query::Resource(request) if request.verb == Verb::Watch => return Box::pin(std::future::pending()),
@@ -87,7 +93,8 @@ impl Transport for Offline {
                 json!({"kind": "Status", "code": code, "reason": reason, "message": message, "details": {"name": ""}}),
             ),
         };
-        let response = Response::builder().status(code).body(body.to_string().into_bytes().into());
+        let body = Full::from(body.to_string()).map_err(Into::into).boxed_unsync();
+        let response = Response::builder().status(code).body(body);
         Box::pin(std::future::ready(response.map_err(|error| error.to_string())))
     }
 

@@ -66,6 +66,8 @@ pub struct Store {
     loose: BTreeSet<Name>,
     /// How far the watch has come.
     version: u64,
+    /// The replies that it has shown ahead of the watch, by their versions.
+    ahead: BTreeMap<u64, Name>,
     bytes: usize,
     indexes: HashMap<Path, BTreeSet<(u64, Name)>>,
     tombstones: HashMap<Name, Tombstone>,
@@ -112,6 +114,11 @@ impl Store {
         self.set(name, None)
     }
 
+    /// The watch has come to `version`. Returns the replies up to there that were shown ahead of it.
+    pub fn catch_up(&mut self, version: u64) -> Vec<(u64, Name)> {
+        self.ahead.extract_if(..=version, |_, _| true).collect()
+    }
+
     /// The watch will say no more of this object, so it need not be hidden any longer.
     pub fn unbury(&mut self, object: &Object) {
         if let Some(tombstone) = self.tombstones.get_mut(object.name()) {
@@ -128,6 +135,7 @@ impl Store {
             return None;
         }
         if belongs && !self.has_tombstone(&object) {
+            self.ahead.insert(object.version(), object.name().clone());
             return self.set(object.name().clone(), Some(object.into()));
         }
         // It is not to be seen, and nor is anything older.
@@ -148,6 +156,7 @@ impl Store {
         let rolled_back = version < self.version;
         if rolled_back {
             self.tombstones.clear();
+            self.ahead.clear();
         }
         (self.version, self.dictionary) = (version, listing.dictionary);
         let ahead = |held: &Held| !rolled_back && held.version() > version;

@@ -102,6 +102,7 @@ impl Stream {
     }
 
     pub fn observe(&mut self, object: Arc<Object>, deleted: bool, wakes: &mut Wakes) {
+        let was_shown = self.store.catch_up(object.version()).iter().any(|(version, _)| *version == object.version());
         match self.store.observe(object.clone(), deleted) {
             Some(change) => self.publish(&change, wakes),
             None if deleted
@@ -111,6 +112,9 @@ impl Stream {
                 let wake = Wake::Changed { object: object.name().id(&self.target.resource), stamp: object.stamp() };
                 for user in self.users.values().filter(|user| user.access.is_ok()) {
                     user.subscribers.followers(&object, |key| wakes.push((key.clone(), wake)));
+                }
+                if !was_shown {
+                    self.wake_overtaken(object.clone().into(), wakes);
                 }
             }
         }
@@ -129,6 +133,10 @@ impl Stream {
         self.wake_for(change, wake, true, &mut Told::default(), wakes);
     }
 
+    fn wake_overtaken(&self, object: Held, wakes: &mut Wakes) {
+        self.wake_for(&Change { old: None, new: Some(object) }, Wake::Overtaken, false, &mut Told::default(), wakes);
+    }
+
     fn wake_for(&self, change: &Change, wake: Wake, with_fields: bool, told: &mut Told, wakes: &mut Wakes) {
         let first = wakes.len();
         let opened = [&change.old, &change.new].map(|side| side.as_ref().map(Held::open));
@@ -142,7 +150,7 @@ impl Stream {
                 user.subscribers.affected(view, told, |key| wakes.push((key.clone(), wake)));
             }
         }
-        if wake != Wake::Background {
+        if !matches!(wake, Wake::Background | Wake::Overtaken) {
             wakes.explain(first, || history::Change {
                 resource: self.target.resource.clone(),
                 name: name.clone(),
@@ -170,6 +178,10 @@ impl Stream {
         let with_fields = changes.len() <= MAX_CHANGES_EXPLAINED;
         for change in changes {
             self.wake_for(&change, wake, with_fields, &mut told, wakes);
+        }
+        // The watch will never tell what came before these.
+        for (_, name) in self.store.catch_up(version) {
+            self.store.held(&name).inspect(|held| self.wake_overtaken(Held::clone(held), wakes));
         }
         (self.health, self.listing, self.listed_bytes, self.ever_listed) = (Ok(()), false, 0, true);
         for user in self.users.values_mut().filter(|user| user.access.is_ok()) {

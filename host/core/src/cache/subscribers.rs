@@ -112,6 +112,11 @@ impl Subscribers {
         self.objects.contains_key(name)
     }
 
+    /// The objects that keys have read by their names.
+    pub fn named(&self) -> impl Iterator<Item = &Name> {
+        self.objects.keys()
+    }
+
     /// The interest to note for `query`: itself, or something wider.
     pub fn interest_in(&self, query: &Query) -> Interest {
         let bucket = self.lists.get(&query.bucket()).map_or(&[][..], Vec::as_slice);

@@ -50,6 +50,9 @@ pub struct Controller {
     pub finalizer: Option<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub ignore_status_changes: bool,
+    /// The type of the primary's condition that the host keeps in step with the runs' failures.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure_condition: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub workers: Option<u64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -121,6 +124,11 @@ impl Controller {
         if let Some(finalizer) = &self.finalizer {
             require(finalizer.contains('/') && is_qualified_name(finalizer), || {
                 format!("finalizer {:?} must be like example.com/cleanup", clip(finalizer, 80))
+            })?;
+        }
+        if let Some(condition) = &self.failure_condition {
+            require(is_qualified_name(condition), || {
+                format!("failureCondition {:?} must be a condition's type, such as Ready", clip(condition, 80))
             })?;
         }
         require(self.workers != Some(0), || "workers must be at least 1".into())?;
@@ -196,6 +204,7 @@ mod tests {
             ("", "converters", json!([{"group": "", "kind": "Pod"}]), "converters[0]"),
             ("/controllers/0", "wrokers", json!(1), "unknown field `wrokers`"),
             ("/controllers/0", "workers", json!(-1), "controllers[0].workers"),
+            ("/controllers/0", "failureCondition", json!("not ready"), "such as Ready"),
             ("/controllers/0", "resync", json!("often"), "resync"),
             ("/controllers/0", "finalizer", json!("cleanup"), "example.com/cleanup"),
             ("/controllers/0/for", "apiVersion", json!("../v1"), "not an apiVersion"),

@@ -92,6 +92,19 @@ pub enum Effect {
     Failed(Box<str>),
 }
 
+/// What the host had to do, beyond the write itself, to reach its intent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Detour {
+    /// It patched away what made the merge invalid.
+    Repaired,
+    /// It mended `managedFields` that named a dropped API version.
+    MovedVersion,
+    /// It deleted the object and made it again.
+    Replaced,
+    /// It took back what a namesake of the primary had made.
+    Inherited,
+}
+
 /// One call of a run.
 #[derive(Clone, Debug, Default)]
 pub struct Step {
@@ -104,6 +117,7 @@ pub struct Step {
     /// The `resourceVersion` of the object that it was answered with, or 0.
     pub version: u64,
     pub effect: Effect,
+    pub detour: Option<Detour>,
 }
 
 impl Step {

@@ -23,6 +23,8 @@ const MAX_OBJECTS: usize = 64;
 pub struct Effects {
     /// The stamps of its writes, by which their echoes are known.
     pub stamps: Vec<(Stamp, Reach)>,
+    /// The stamp of the condition in which the host told how the run ended. Its echo wakes nothing.
+    pub report: Option<Stamp>,
     /// Whether any write changed anything.
     pub changed: bool,
     /// The objects that it changed; the primary only if that undid someone else's change.

@@ -1,6 +1,8 @@
 //! Decides which key runs next: tenants take turns, then each tenant's controllers do.
 
 mod churn;
+mod ending;
+mod outages;
 mod queue;
 mod wakeups;
 
@@ -8,8 +10,9 @@ use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::time::{Duration, Instant};
 
 pub use churn::Effects;
+pub use ending::{Ending, Outcome};
 use queue::Queue;
-pub use queue::{Ending, Outcome, Prospect, QueueStats};
+pub use queue::{Prospect, QueueStats};
 pub use wakeups::Wake;
 
 pub use crate::Retry;
@@ -72,7 +75,7 @@ impl Scheduler {
         }
     }
 
-    /// Adds a controller, or changes one and runs all of its keys again.
+    /// Adds a controller, or changes one and runs all of its keys afresh.
     pub fn configure(&mut self, id: ControllerId, tenant: &Tenant, workers: usize, resync: Duration, now: Instant) {
         let queue = Queue::new(resync, self.seed ^ id.0);
         let lane = self.lanes.entry(id).or_insert(Lane {
@@ -85,6 +88,7 @@ impl Scheduler {
         (lane.workers, lane.queue.resync) = (workers, resync);
         let names: Vec<_> = lane.queue.names().cloned().collect();
         self.with_queue(id, |queue| {
+            queue.forget_failures();
             names.iter().for_each(|name| queue.wake(name, Wake::Background, Cause::Start, now));
         });
     }

@@ -2,15 +2,16 @@
 //!
 //! Invariant: a key never runs twice at once, and every wake-up is followed by a run that starts after it.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::{Duration, Instant};
 
-use super::churn::{Churn, Effects};
+use super::churn::Churn;
+use super::ending::{Ending, Outcome};
+use super::outages::Outages;
 use super::wakeups::{Wake, Wakeups};
-use crate::cache::Subscription;
 use crate::history::{Cause, Reach, Timer};
 use crate::units::LONGEST;
-use crate::{Name, Retry, RunResult, Stamp};
+use crate::{Name, Retry, Stamp};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(5);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(1000);
@@ -26,45 +27,6 @@ pub enum Prospect {
     Queued,
     At(Instant, Timer),
     Never,
-}
-
-/// What the queue is to do with a key after its run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outcome {
-    Done {
-        requeue: Option<Duration>,
-    },
-    Failed(Retry),
-    /// It could not run, and something else will wake it.
-    Parked,
-    /// It has no primary.
-    Gone,
-}
-
-impl From<&RunResult> for Outcome {
-    fn from(result: &RunResult) -> Self {
-        match result {
-            RunResult::Done { requeue } | RunResult::Pending { requeue } => Self::Done { requeue: *requeue },
-            RunResult::Failed(failure) => Self::Failed(failure.retry),
-        }
-    }
-}
-
-/// All that the state needs to know of a finished run.
-#[derive(Debug)]
-pub struct Ending {
-    pub outcome: Outcome,
-    /// Run again within this time whatever the outcome, since a read could not be watched.
-    pub poll: Option<Duration>,
-    pub effects: Effects,
-    /// Those that its reads made.
-    pub subscriptions: HashSet<Subscription>,
-}
-
-impl From<Outcome> for Ending {
-    fn from(outcome: Outcome) -> Self {
-        Self { outcome, poll: None, effects: Effects::default(), subscriptions: HashSet::new() }
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -111,6 +73,7 @@ pub(super) struct Queue {
     ready: BTreeMap<(Priority, u64), Name>,
     timers: BTreeSet<(Instant, Name)>,
     running: HashMap<Name, Instant>,
+    outages: Outages,
     pub resync: Duration,
     /// Where the batches of resyncs are counted from.
     origin: Option<Instant>,
@@ -128,6 +91,7 @@ impl Queue {
             ready: BTreeMap::new(),
             timers: BTreeSet::new(),
             running: HashMap::new(),
+            outages: Outages::default(),
             resync,
             origin: None,
             rng: fastrand::Rng::with_seed(seed),
@@ -139,11 +103,27 @@ impl Queue {
     }
 
     pub fn wake(&mut self, name: &Name, wake: Wake, cause: Cause, now: Instant) {
+        let may_back_off = |entry: &QueuedKey| {
+            matches!(entry.phase, Phase::Running { .. })
+                || entry.failures > 0 && matches!(entry.phase, Phase::Waiting(..))
+        };
+        if wake == Wake::Overtaken && !self.entries.get(name).is_some_and(may_back_off) {
+            return;
+        }
         let entry = self.entries.entry(name.clone()).or_default();
         let is_running = matches!(entry.phase, Phase::Running { .. });
         entry.wakeups.add(wake, cause, is_running);
         if !is_running {
             self.enqueue(name, wake == Wake::Background, now);
+        }
+    }
+
+    /// What failed or churned under another module or setting says nothing of this one.
+    pub fn forget_failures(&mut self) {
+        self.outages = Outages::default();
+        for entry in self.entries.values_mut() {
+            entry.failures = 0;
+            entry.churn = None;
         }
     }
 
@@ -160,7 +140,8 @@ impl Queue {
 
     /// Makes ready the keys whose time has come.
     pub fn advance(&mut self, now: Instant) {
-        while self.next_deadline().is_some_and(|due| due <= now) {
+        self.outages.advance(now).iter().for_each(|name| self.retry_early(name, now));
+        while self.timers.first().is_some_and(|(due, _)| *due <= now) {
             let Some((_, name)) = self.timers.pop_first() else { break };
             if let Some(QueuedKey { phase: Phase::Waiting(_, timer), wakeups, .. }) = self.entries.get_mut(&name) {
                 wakeups.add_timer(*timer);
@@ -189,7 +170,10 @@ impl Queue {
     }
 
     /// Decides what follows a run. Returns whether the key's churn should be reported.
-    pub fn finish(&mut self, name: &Name, Ending { outcome, poll, effects, .. }: Ending, now: Instant) -> bool {
+    pub fn finish(&mut self, name: &Name, ending: Ending, now: Instant) -> bool {
+        let Ending { outcome, poll, outage, effects, .. } = ending;
+        let outage = outage.filter(|_| outcome == Outcome::Failed(Retry::Backoff));
+        self.outages.finish(name, outage, now).iter().for_each(|other| self.retry_early(other, now));
         self.running.remove(name);
         let Some(entry) = self.entries.get_mut(name) else { return false };
         let Phase::Running { began_by } = std::mem::take(&mut entry.phase) else { return false };
@@ -206,6 +190,7 @@ impl Queue {
 
         // Of two writes with one stamp, the later changed nothing.
         let own: HashMap<Stamp, Reach> = effects.stamps.into_iter().rev().collect();
+        entry.wakeups.drop_needless(effects.report, backing_off);
         entry.wakeups.mark_echoes(&own, !backing_off && outcome != Outcome::Gone);
         let (is_woken, is_background) = (entry.wakeups.any_change(), entry.wakeups.is_background());
 
@@ -238,7 +223,7 @@ impl Queue {
     }
 
     pub fn next_deadline(&self) -> Option<Instant> {
-        self.timers.first().map(|(due, _)| *due)
+        self.timers.first().map(|(due, _)| *due).into_iter().chain(self.outages.next_probe()).min()
     }
 
     pub fn stats(&self, now: Instant) -> QueueStats {
@@ -259,6 +244,13 @@ impl Queue {
         let (origin, batch) = (*self.origin.get_or_insert(now), (period / 20).clamp(SHORTEST_TIMER, RESYNC_BATCH));
         let due = now + period.mul_f64(1.0 - self.rng.f64() / 20.0);
         due - Duration::from_nanos(((due - origin).as_nanos() % batch.as_nanos()) as u64)
+    }
+
+    fn retry_early(&mut self, name: &Name, now: Instant) {
+        if let Some(QueuedKey { phase: Phase::Waiting(..), wakeups, .. }) = self.entries.get_mut(name) {
+            wakeups.add_timer(Timer::Backoff);
+            self.make_ready(name, Priority::Background, now);
+        }
     }
 
     /// Makes a woken key ready, unless all that woke it is part of its churn.

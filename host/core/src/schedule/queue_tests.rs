@@ -1,6 +1,9 @@
 use super::*;
-use crate::ObjectId;
+use std::collections::HashSet;
+
 use crate::fixtures::for_seeds;
+use crate::schedule::Effects;
+use crate::{ObjectId, OutageId};
 
 const DONE: Outcome = Outcome::Done { requeue: None };
 const HOUR: Duration = Duration::from_secs(3600);
@@ -36,6 +39,7 @@ fn finish_writing(queue: &mut Queue, name: &Name, outcome: Outcome, stamp: u64, 
     queue.poke(name, changed(CHILD, stamp), now);
     let effects = Effects {
         stamps: vec![(Stamp::of(stamp), Reach::Anything)],
+        report: None,
         changed: true,
         objects: vec![ObjectId::of(CHILD)],
     };
@@ -192,4 +196,40 @@ fn no_wakeup_is_dropped_and_a_gone_key_leaves_nothing() {
         }
         assert!(queue.entries.is_empty() && queue.timers.is_empty() && queue.running.is_empty());
     });
+}
+
+#[test]
+fn keys_that_fail_for_one_cause_are_probed_one_at_a_time_and_recover_together() {
+    let (mut queue, _, start) = setup();
+    let failed = || Ending { outage: Some(OutageId::of("webhook")), ..Outcome::Failed(Retry::Backoff).into() };
+    (0..500).for_each(|n| queue.poke(&Name::new("ns", &n.to_string()), Wake::Urgent, start));
+    let (end, mut now, mut failures, mut successes) = (start + HOUR, start, 0, 0);
+    while successes < 500 {
+        match queue.start(now) {
+            Some((name, ..)) if now < end => failures += 1 + u32::from(queue.finish(&name, failed(), now)),
+            Some((name, ..)) => successes += 1 + u32::from(queue.finish(&name, DONE.into(), now)),
+            None => {
+                now = queue.next_deadline().unwrap();
+                queue.advance(now);
+            }
+        }
+    }
+    // Back-off alone gives each key 21 tries in an hour.
+    assert!(failures <= 500 * 21 + 220, "{failures}");
+    assert!(now - end <= Duration::from_secs(20) && queue.outages.next_probe().is_none());
+}
+
+#[test]
+fn an_overtaken_change_wakes_only_a_key_that_backs_off() {
+    for (outcome, runs_again) in [(DONE, false), (Outcome::Failed(Retry::After(HOUR)), true)] {
+        for comes_during_the_run in [true, false] {
+            let (mut queue, web, now) = setup();
+            queue.poke(&web, Wake::Urgent, now);
+            queue.start(now).unwrap();
+            comes_during_the_run.then(|| queue.poke(&web, Wake::Overtaken, now));
+            queue.finish(&web, outcome.into(), now);
+            (!comes_during_the_run).then(|| queue.poke(&web, Wake::Overtaken, now));
+            assert_eq!(queue.start(now).is_some(), runs_again);
+        }
+    }
 }

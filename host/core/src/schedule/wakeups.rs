@@ -19,6 +19,9 @@ pub enum Wake {
     Changed { object: ObjectId, stamp: Stamp },
     /// An answer changed for a reason that is no single object.
     Urgent,
+    /// The cache never showed a change, as a write's reply overtook it. A key that has taken the reply for its own echo,
+    /// and backs off, has missed it.
+    Overtaken,
     /// The start-up flush, or a new module.
     Background,
 }
@@ -69,6 +72,15 @@ impl Wakeups {
 
     pub fn add_timer(&mut self, timer: Timer) {
         self.0.push((Origin::Timer, Cause::Timer(timer)));
+    }
+
+    /// Drops the echo of the host's report, and what matters only to a key that backs off.
+    pub fn drop_needless(&mut self, report: Option<Stamp>, backs_off: bool) {
+        self.0.retain(|(origin, _)| match origin {
+            Origin::Foreign(Wake::Changed { stamp, .. }) => report != Some(*stamp),
+            Origin::Foreign(Wake::Overtaken) => backs_off,
+            _ => true,
+        });
     }
 
     /// Tells the changes that a run made itself from those of others, and drops them unless `they_wake`.

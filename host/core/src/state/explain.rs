@@ -1,12 +1,12 @@
 //! What the state can tell a person who asks about a handler or a key. It changes nothing.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use super::State;
 use crate::cache::{Interest, Stream};
 use crate::schedule::Prospect;
-use crate::{HandlerId, Key, Name, Resource};
+use crate::{ControllerId, HandlerId, Key, Name, Resource};
 
 const MAX_LISTED: usize = 200;
 
@@ -56,18 +56,26 @@ impl State {
     pub fn namesakes(&self, handler: HandlerId, resource: &Resource, name: &str) -> BTreeSet<Name> {
         let streams = self.readable_by(handler).filter(|stream| stream.target.resource.same_objects(resource));
         let names = streams.flat_map(|stream| stream.store.iter()).map(|held| held.name());
-        names.filter(|held| held.name() == name).take(MAX_LISTED).cloned().collect()
+        names.filter(|held| held.name() == name).cloned().collect()
     }
 
-    /// Some of the handler's keys that have read or applied this object by its name.
-    pub fn readers_of(&self, handler: HandlerId, resource: &Resource, name: &Name) -> Vec<Key> {
-        let mut keys = Vec::new();
+    /// The objects of this kind and name that the handler's keys have read, whether or not they exist.
+    pub fn namesakes_read(&self, handler: HandlerId, resource: &Resource, name: &str) -> BTreeSet<Name> {
+        let streams = self.readable_by(handler).filter(|stream| stream.target.resource.same_objects(resource));
+        let read = streams.filter_map(|stream| stream.users.get(&handler)).flat_map(|user| user.subscribers.named());
+        read.filter(|read| read.name() == name).cloned().collect()
+    }
+
+    /// The primaries that a controller has begun to run.
+    pub fn keys_of(&self, controller: ControllerId) -> Vec<Name> {
+        self.controllers.get(&controller).into_iter().flat_map(|it| it.keys.keys().cloned()).collect()
+    }
+
+    /// The handler's keys that have read or applied this object by its name.
+    pub fn readers_of(&self, handler: HandlerId, resource: &Resource, name: &Name) -> HashSet<Key> {
+        let mut keys = HashSet::new();
         for user in self.watching(resource, name).filter_map(|id| self.streams.get(&id)?.users.get(&handler)) {
-            user.subscribers.naming(name, |key| {
-                if keys.len() < MAX_LISTED && !keys.contains(key) {
-                    keys.push(key.clone());
-                }
-            });
+            user.subscribers.naming(name, |key| _ = keys.insert(key.clone()));
         }
         keys
     }

@@ -168,8 +168,8 @@ impl State {
             .find_map(|stream| stream.store.get(&key.name))
     }
 
-    /// The objects that this controller would have to finalize, whether selected or not.
-    pub fn finalized_by(&self, id: ControllerId) -> Vec<Arc<Object>> {
+    /// The objects of this controller's kind, whether selected or not, to be opened outside the lock.
+    pub fn objects_of(&self, id: ControllerId) -> Vec<Held> {
         let Some(controller) = self.controllers.get(&id) else { return Vec::new() };
         let streams = controller.sources.iter().filter_map(|source| self.streams.get(source));
         // A handler that has lost its access is told only of keys that it knew.
@@ -177,10 +177,7 @@ impl State {
             let allowed = stream.users.get(&controller.handler).is_some_and(|user| user.access.is_ok());
             stream.store.iter().filter(move |object| allowed || controller.keys.contains_key(object.name()))
         });
-        objects
-            .map(Held::open)
-            .filter(|object| controller.primaries.would_finalize(&crate::View::new(object)))
-            .collect()
+        objects.cloned().collect()
     }
 
     fn read<T>(

@@ -94,10 +94,16 @@ impl Manifest {
         drop_nulls(&mut self.fields, true)
     }
 
+    /// All but its kind and its metadata.
+    pub fn content(&self) -> Fields {
+        let mut fields = self.fields.clone();
+        fields.retain(|key, _| !matches!(key.as_str(), "apiVersion" | "kind"));
+        fields
+    }
+
     /// The fields that a manager owns after applying it.
     pub fn owned_fields(&self) -> Fields {
-        let (mut fields, mut metadata) = (self.fields.clone(), self.metadata.clone());
-        fields.retain(|key, _| !matches!(key.as_str(), "apiVersion" | "kind"));
+        let (mut fields, mut metadata) = (self.content(), self.metadata.clone());
         metadata.retain(|key, _| !matches!(key.as_str(), "name" | "namespace"));
         fields.extend((!metadata.is_empty()).then(|| ("metadata".into(), metadata.into())));
         fields

@@ -26,6 +26,7 @@ impl CacheUpdate {
         let is_deletion = request.verb == Verb::Delete;
         let is_dry_run = || json::member(&request.body, "dryRun").is_some_and(|asked| asked.contains("All"));
         match reply {
+            _ if request.parameter("dryRun").is_some() => Self::None,
             Ok(_) if is_deletion && is_dry_run() => Self::None,
             // Removing the last finalizer answers with the object as it was, and so do some deletions.
             Ok(Reply { object: Some(object), .. }) if object.is_gone() || is_deletion && !object.terminating() => {

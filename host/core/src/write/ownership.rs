@@ -14,12 +14,22 @@ use crate::{Error, Name, Object, Resource, Result, reason};
 
 pub const OWNER_LABEL: &str = "trimtab.dev/owner";
 const TRACKED_ANNOTATION: &str = "trimtab.dev/tracked";
+/// Names the primary by its name and not by its UID, so it holds after a restore from backup.
+pub const PARENT_LABEL: &str = "trimtab.dev/parent";
+const CHILD_ANNOTATION: &str = "trimtab.dev/child";
+
+/// A label, and the annotation that binds it to one object.
+type Mark = (&'static str, &'static str);
+const BY_UID: Mark = (OWNER_LABEL, TRACKED_ANNOTATION);
+const BY_NAME: Mark = (PARENT_LABEL, CHILD_ANNOTATION);
 
 /// Why an existing object may be applied as a child.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Claim {
     Held,
     Adopted,
+    /// A namesake of the primary made it.
+    Inherited,
 }
 
 #[derive(Deserialize)]
@@ -43,11 +53,9 @@ fn binding(owner: &str, resource: &Resource, namespace: Option<&str>, field: &st
     digest(&[owner, resource.group(), &resource.kind, namespace.unwrap_or_default(), field, name])
 }
 
-/// Whether the object's own marks were made for it, and not copied from another.
-fn is_tracked(resource: &Resource, object: &Object) -> bool {
-    let (Some(owner), Some(mark)) = (object.label(OWNER_LABEL), object.annotation(TRACKED_ANNOTATION)) else {
-        return false;
-    };
+/// Whether the object's mark was made for it, and not copied from another.
+fn bears((label, annotation): Mark, resource: &Resource, object: &Object) -> bool {
+    let (Some(owner), Some(mark)) = (object.label(label), object.annotation(annotation)) else { return false };
     let (namespace, name) = (object.name().namespace(), object.name().name());
     // The server cuts a long prefix to 58 characters.
     let prefix = object
@@ -71,6 +79,11 @@ pub struct Owner<'a> {
 impl Owner<'_> {
     pub fn label(&self) -> String {
         digest(&[self.module, self.controller, self.primary.uid()])
+    }
+
+    pub fn parent_label(&self) -> String {
+        let (name, (group, kind)) = (self.primary.name(), (self.resource.group(), &self.resource.kind));
+        digest(&[self.module, self.controller, group, kind, name.namespace().unwrap_or_default(), name.name()])
     }
 
     /// Whether this is the primary's name.
@@ -100,21 +113,91 @@ impl Owner<'_> {
     }
 
     pub fn is_child(&self, resource: &Resource, object: &Object) -> bool {
+        match self.has_label(object) {
+            true => self.controls(object) || bears(BY_UID, resource, object),
+            false => {
+                self.is_parent_of(resource, object) && controller_of(object).is_none_or(|it| self.is_named_by(&it))
+            }
+        }
+    }
+
+    /// Whether it is a child that has lost its owner reference. A deletion that orphans the children does that too.
+    pub fn has_lost(&self, resource: &Resource, object: &Object) -> bool {
+        controller_of(object).is_none()
+            && !bears(BY_UID, resource, object)
+            && self.has_label(object)
+            && self.is_parent_of(resource, object)
+    }
+
+    /// For a child that a namesake made, or that lacks the mark by name: a merge patch that gives it this key's marks.
+    pub fn missing_marks(&self, resource: &Resource, object: &Object) -> Option<Value> {
+        if !object.labels().contains("trimtab.dev/") || object.terminating() || !self.is_child(resource, object) {
+            return None;
+        }
+        if self.has_label(object) && self.is_parent_of(resource, object) {
+            return None;
+        }
+        let references: Option<Value> = object.metadata("ownerReferences");
+        let metadata = json!({"resourceVersion": object.resource_version(), "ownerReferences": references});
+        let mut manifest = Manifest::parse(&json!({"metadata": metadata}).to_string()).ok()?;
+        let is_tracked = object.annotation(TRACKED_ANNOTATION).is_some();
+        self.mark(
+            &mut manifest,
+            resource,
+            object.name(),
+            if is_tracked { Ownership::Tracked } else { Ownership::Owned },
+        )
+        .ok()?;
+        if self.controls(object) {
+            manifest.metadata.remove("ownerReferences");
+        }
+        Some(json!({"metadata": manifest.metadata}))
+    }
+
+    /// Some clusters let only those who may delete an object change its owner references, so a fitting one stays as it is.
+    pub(super) fn keep_reference(&self, manifest: &mut Manifest, object: &Object) {
+        let is_ours = |reference: &Value| reference["uid"] == self.primary.uid() && reference["controller"] == true;
+        let references = manifest.metadata.get_mut("ownerReferences").and_then(Value::as_array_mut);
+        let Some(wanted) = references.and_then(|all| all.iter_mut().find(|it| is_ours(it))) else { return };
+        let held = object.metadata::<Vec<Value>>("ownerReferences").unwrap_or_default().into_iter().find(is_ours);
+        // One to another version would dangle once the CRD drops that.
+        if let Some(mut held) = held {
+            held["apiVersion"] = wanted["apiVersion"].take();
+            *wanted = held;
+        }
+    }
+
+    /// False for a child that the first release made, until it is next written.
+    pub fn has_parent_label(&self, object: &Object) -> bool {
+        object.label(PARENT_LABEL).is_some_and(|label| label == self.parent_label())
+    }
+
+    fn has_label(&self, object: &Object) -> bool {
         object.label(OWNER_LABEL).is_some_and(|label| label == self.label())
-            && (self.controls(object) || is_tracked(resource, object))
+    }
+
+    fn is_parent_of(&self, resource: &Resource, object: &Object) -> bool {
+        self.has_parent_label(object) && bears(BY_NAME, resource, object)
+    }
+
+    fn is_named_by(&self, reference: &Reference) -> bool {
+        reference.uid == self.primary.uid()
     }
 
     fn controls(&self, object: &Object) -> bool {
-        controller_of(object).is_some_and(|owner| owner.uid == self.primary.uid())
+        controller_of(object).is_some_and(|owner| self.is_named_by(&owner))
     }
 
     pub fn claim(&self, resource: &Resource, object: &Object, adopt: bool) -> Result<Claim> {
-        if self.controls(object) || self.is_child(resource, object) {
+        if self.controls(object) {
             return Ok(Claim::Held);
+        }
+        if self.is_child(resource, object) {
+            return Ok(if self.has_label(object) { Claim::Held } else { Claim::Inherited });
         }
         let why = match controller_of(object) {
             Some(owner) => format!("{} {} controls it. Delete it, or use another name", owner.kind, owner.name),
-            None if is_tracked(resource, object) => "it is another key's tracked child. Delete it, or use another name".into(),
+            None if bears(BY_UID, resource, object) => "it is another key's tracked child. Delete it, or use another name".into(),
             None if adopt => return Ok(Claim::Adopted),
             None => "it is not this primary's child. Apply with adopt to take it over, or with ownership none to set fields on it".into(),
         };
@@ -124,7 +207,7 @@ impl Owner<'_> {
     /// Adds a child's marks. `name`'s second part is empty if the server is to generate it.
     pub fn mark(&self, manifest: &mut Manifest, resource: &Resource, name: &Name, ownership: Ownership) -> Result<()> {
         // Marks that came along with an object that was read are not the guest's to set.
-        for (map, key) in [("labels", OWNER_LABEL), ("annotations", TRACKED_ANNOTATION)] {
+        for (map, key) in [BY_UID, BY_NAME].into_iter().flat_map(|mark| [("labels", mark.0), ("annotations", mark.1)]) {
             let emptied = manifest
                 .metadata
                 .get_mut(map)
@@ -140,17 +223,20 @@ impl Owner<'_> {
         if self.is_primary(resource, name) {
             return Err(Error::invalid("the primary cannot be its own child: apply it with ownership none"));
         }
-        let label = self.label();
-        if ownership == Ownership::Tracked {
-            let mark = match manifest.text("generateName").filter(|_| name.name().is_empty()) {
-                Some(prefix) => binding(&label, resource, name.namespace(), "generateName", prefix),
-                None => binding(&label, resource, name.namespace(), "name", name.name()),
-            };
-            manifest.metadata.entry("annotations").or_insert(Value::Null)[TRACKED_ANNOTATION] = mark.into();
-        } else {
+        if ownership == Ownership::Owned {
             self.refer(manifest, resource, name)?;
         }
-        manifest.metadata.entry("labels").or_insert(Value::Null)[OWNER_LABEL] = label.into();
+        for (mark, label) in [(BY_UID, self.label()), (BY_NAME, self.parent_label())] {
+            // An owner reference binds an owned child to the UID.
+            if mark == BY_NAME || ownership == Ownership::Tracked {
+                let binding = match manifest.text("generateName").filter(|_| name.name().is_empty()) {
+                    Some(prefix) => binding(&label, resource, name.namespace(), "generateName", prefix),
+                    None => binding(&label, resource, name.namespace(), "name", name.name()),
+                };
+                manifest.metadata.entry("annotations").or_insert(Value::Null)[mark.1] = binding.into();
+            }
+            manifest.metadata.entry("labels").or_insert(Value::Null)[mark.0] = label.into();
+        }
         Ok(())
     }
 
@@ -185,56 +271,5 @@ impl Owner<'_> {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::fixtures::{object, thing, things};
-
-    fn owner<'a>(resource: &'a Arc<Resource>, primary: &'a Object) -> Owner<'a> {
-        Owner { module: "m", controller: "c", resource, primary, blocks_deletion: false }
-    }
-
-    fn marked(owner: &Owner<'_>, namespace: &str, ownership: Ownership) -> Result<Value> {
-        let mut manifest = Manifest::parse(&json!({"metadata": {"namespace": namespace, "name": "kid"}}).to_string())?;
-        owner.mark(&mut manifest, owner.resource, &Name::new(namespace, "kid"), ownership)?;
-        Ok(serde_json::from_str(&manifest.render(&[])).unwrap())
-    }
-
-    #[test]
-    fn stored_marks_and_managers_never_change() {
-        let (resource, primary) = (things(), thing("web", 1, 1, "red"));
-        let owner = owner(&resource, &primary);
-        let child = marked(&owner, "far", Ownership::Tracked).unwrap();
-        assert_eq!(child["metadata"]["labels"][OWNER_LABEL], "3e79f9c00c2c0cc96de4aa9dcdf788c7");
-        assert_eq!(child["metadata"]["annotations"][TRACKED_ANNOTATION], "785a4ab3429472cd08cf3a5cf8e62f96");
-        assert_eq!(owner.manager(Ownership::Owned), "trimtab/m/c");
-        assert_eq!(owner.manager(Ownership::None), "trimtab/m/c/8de42b9cc70539e7");
-    }
-
-    #[test]
-    fn a_copy_of_the_marks_makes_no_child() {
-        let (resource, primary) = (things(), thing("web", 1, 1, "red"));
-        let owner = owner(&resource, &primary);
-        let child = marked(&owner, "far", Ownership::Tracked).unwrap();
-        assert!(owner.is_child(&resource, &object(child.clone())));
-        for (key, value) in [("name", "copy"), ("namespace", "other")] {
-            let mut copy = child.clone();
-            copy["metadata"][key] = value.into();
-            assert!(!owner.is_child(&resource, &object(copy)));
-        }
-    }
-
-    #[test]
-    fn only_an_object_without_a_controller_is_adopted_and_only_on_request() {
-        let (resource, primary, rival) = (things(), thing("web", 1, 1, "red"), thing("rival", 2, 1, "red"));
-        let (ours, theirs) = (owner(&resource, &primary), owner(&resource, &rival));
-        let claim = |existing: Value, adopt| ours.claim(&resource, &object(existing), adopt).ok();
-        let stray = json!({"metadata": {"name": "kid"}});
-        assert_eq!((claim(stray.clone(), false), claim(stray, true)), (None, Some(Claim::Adopted)));
-        for ownership in [Ownership::Owned, Ownership::Tracked] {
-            assert_eq!(claim(marked(&theirs, "ns", ownership).unwrap(), true), None);
-        }
-        let predecessor = Owner { module: "old", ..owner(&resource, &primary) };
-        assert_eq!(claim(marked(&predecessor, "ns", Ownership::Owned).unwrap(), false), Some(Claim::Held));
-        assert!(marked(&ours, "far", Ownership::Owned).unwrap_err().message.contains("tracked"));
-    }
-}
+#[path = "ownership_tests.rs"]
+mod tests;

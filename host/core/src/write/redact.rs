@@ -1,4 +1,4 @@
-//! Keeps a Secret's values out of what the API server says about it.
+//! Keeps a Secret's values out of messages.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -31,15 +31,22 @@ fn gather(value: &Value, secret: bool, found: &mut Vec<String>) {
 
 /// Removes from an error about a Secret every value that `body` held, in either encoding.
 pub fn redact(error: Error, body: &str) -> Error {
-    let mut values = Vec::new();
-    gather(&serde_json::from_str(body).unwrap_or_default(), false, &mut values);
-    if values.len() > MAX_VALUES {
-        return Error { message: "the API server refused the Secret".into(), status: None, ..error };
-    }
     // A patch that does not decode is answered with the whole patched object, whose other values the host never saw.
     let cut = error.message.find("Invalid value: \"{").or_else(|| error.message.find("Invalid value: \"map["));
-    let said = &error.message[..cut.unwrap_or(error.message.len())];
+    let Some(mut message) = mask(&error.message[..cut.unwrap_or(error.message.len())], [body]) else {
+        return Error { message: "the API server refused the Secret".into(), status: None, ..error };
+    };
+    message.extend(cut.map(|_| "the patched Secret is not valid"));
+    if message == error.message { error } else { Error { message, status: None, ..error } }
+}
 
+/// `said` without the values of these Secrets, or patches of them. Absent if they hold too many to look for.
+pub fn mask<'a>(said: &str, secrets: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    let mut values = Vec::new();
+    secrets.into_iter().for_each(|body| gather(&serde_json::from_str(body).unwrap_or_default(), false, &mut values));
+    if values.len() > MAX_VALUES {
+        return None;
+    }
     // All are looked for in the message as it came, never in what replaces them.
     let mut hidden = vec![false; said.len()];
     for value in values.iter().filter(|value| value.len() >= 3) {
@@ -56,8 +63,7 @@ pub fn redact(error: Error, body: &str) -> Error {
             (true, true) => {}
         }
     }
-    message.extend(cut.map(|_| "the patched Secret is not valid"));
-    if message == error.message { error } else { Error { message, status: None, ..error } }
+    Some(message)
 }
 
 #[cfg(test)]

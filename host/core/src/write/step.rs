@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::records::Records;
 use crate::access::Request;
+use crate::history::Detour;
 use crate::{ApiError, Error, Name, Object, Resource, Result, reason};
 
 /// The next step, or why the write is refused or has failed.
@@ -68,12 +69,13 @@ pub struct Change {
     pub is_effective: bool,
     /// It repeated the key's last intent, so it undid someone else's change.
     pub is_repair: bool,
+    pub detour: Option<Detour>,
 }
 
 impl Change {
     pub(super) fn of(resource: &Arc<Resource>, name: &Name) -> Self {
         let (resource, name) = (resource.clone(), name.clone());
-        Self { resource, name, before: None, after: None, is_effective: true, is_repair: false }
+        Self { resource, name, before: None, after: None, is_effective: true, is_repair: false, detour: None }
     }
 }
 

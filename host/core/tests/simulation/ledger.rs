@@ -90,6 +90,16 @@ impl Ledger {
         self.unsure[1] = true;
     }
 
+    /// A reply may have overtaken a change, which a key that backs off must hear of.
+    pub fn may_be_overtaken(&mut self) {
+        self.excused |= self.running || self.failures.1 > 0;
+    }
+
+    /// A new module starts afresh.
+    pub fn forget_failures(&mut self) {
+        self.failures = (0, 0);
+    }
+
     pub fn may_be_parked(&mut self) {
         (self.excused, self.failures.0) = (true, 0);
     }

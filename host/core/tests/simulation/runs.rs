@@ -277,9 +277,9 @@ impl World {
         let objects: Vec<ObjectId> =
             run.deeds.changed.iter().map(|slot| server::name(*slot).id(server::resource(*slot))).collect();
         let stamps = run.stamps.into_iter().map(|stamp| (stamp, Default::default())).collect();
-        let effects = Effects { stamps, changed: !objects.is_empty(), objects };
+        let effects = Effects { stamps, report: None, changed: !objects.is_empty(), objects };
         let subscriptions = run.subscriptions.into_iter().collect();
-        let ending = Ending { outcome, poll: run.polled.then_some(POLL), effects, subscriptions };
+        let ending = Ending { outcome, poll: run.polled.then_some(POLL), outage: None, effects, subscriptions };
         self.state.finish(run.job.ticket, run.job.memory, ending, now);
     }
 }

@@ -7,7 +7,7 @@ use trimtab_core::Target;
 use trimtab_core::cache::Listing;
 use trimtab_core::{Error, HandlerId, Object, Shape, StreamId, reason};
 
-use crate::ledger::Cause;
+use crate::ledger::{Cause, Ledger};
 use crate::server::{self, SLOTS, Scope, Slot, Snapshot, THINGS, Version};
 use crate::world::{HANDLERS, World, note};
 
@@ -120,6 +120,7 @@ impl World {
                 let overtaken = watch.shown.iter().any(|shown| *shown > version);
                 self.meet(overtaken, "a relist is older than a reply");
                 note!(self, "watch {at} swaps in its list");
+                self.handlers.iter_mut().flat_map(|handler| &mut handler.ledgers).for_each(Ledger::may_be_overtaken);
                 self.state.replace(id, listing, version as u64, now);
                 scope.slots.for_each(|slot| self.look(at, slot, true));
                 self.owe_recovery(at);
@@ -138,6 +139,9 @@ impl World {
         watch.phase = Phase::Watching(next.unwrap_or(server.version()));
         let Some(version) = next else { return false };
         let (slot, exists) = (server.revision(version).slot, server.state(version).is_some());
+        if watch.shown[slot] > version || watch.shown[slot] == 0 && !deleted {
+            self.handlers.iter_mut().flat_map(|handler| &mut handler.ledgers).for_each(Ledger::may_be_overtaken);
+        }
         self.state.observe(watch.id, server.watched(version, deleted).clone(), deleted, self.now).unwrap();
         note!(self, "watch {at} delivers v{version} of slot {slot}{}", if deleted { " as deleted" } else { "" });
         self.meet(deleted && exists, "an object leaves a watch's selector");

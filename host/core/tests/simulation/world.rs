@@ -277,6 +277,7 @@ impl World {
     fn configure(&mut self, at: usize, paused: bool) {
         let handler = &mut self.handlers[at];
         handler.paused = paused;
+        handler.ledgers.iter_mut().for_each(Ledger::forget_failures);
         self.state.configure(handler.controller, if paused { 0 } else { THINGS }, handler.resync, self.now);
         self.owe_known_keys(at);
         note!(self, "handler {at} {}", if paused { "pauses" } else { "starts" });

@@ -118,7 +118,8 @@ impl Model {
             Verb::Delete => after = Value::Null,
             Verb::Patch(PatchType::Json) => {
                 let patch: json_patch::Patch = serde_json::from_value(body).unwrap();
-                json_patch::patch(&mut after, &patch).map_err(|_| refusal(ApiErrorKind::Invalid))?;
+                json_patch::patch(&mut after, &patch)
+                    .map_err(|_| refusal(ApiErrorKind::Invalid { fields: [].into() }))?;
             }
             _ if differs("resourceVersion") => return Err(refusal(ApiErrorKind::Conflict)),
             // As on a custom resource, `/status` ignores the UID.

@@ -106,14 +106,8 @@ impl Calls {
     }
 
     fn refuse_unidentified(&self) -> Error {
-        let Invocation { engine, served, .. } = &self.invocation;
-        let why = "a webhook may read only for a caller that the host can identify, and this request's path lacks the \
-                   Handler's token. Apply `trimtab manifests` again";
-        // If the Handler has a token, the API server uses it, and this caller is someone else.
-        if !engine.has_webhook_token(&served.name) {
-            served.report(Error::new("WebhookCannotRead", why));
-        }
-        Error::refusal(reason::FORBIDDEN, why)
+        self.invocation.could_not_read.store(true, std::sync::atomic::Ordering::Relaxed);
+        Error::refusal(reason::FORBIDDEN, super::invocation::CANNOT_READ)
     }
 
     fn log(&self, level: Level, message: &str, fields: Option<&str>, stream: Option<&str>) -> Reply {

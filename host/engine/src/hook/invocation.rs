@@ -1,10 +1,11 @@
 //! One request to a webhook: its memory, its slot and its deadline.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use trimtab_core::descriptor::{Webhook, WebhookType};
-use trimtab_core::text::clip;
+use trimtab_core::text::{clip, one_line};
 use trimtab_core::units::show_duration;
 use trimtab_core::{Error, Name, Result};
 use trimtab_sandbox::{Answer, Judgement, Limits};
@@ -15,6 +16,8 @@ use crate::client::ScopedClient;
 use crate::{Account, Engine, Reservation, Share};
 
 const LARGE_WORK: usize = 1 << 20;
+pub(super) const CANNOT_READ: &str = "a webhook may read only for a caller that the host can identify, and this \
+    request's path lacks the Handler's token. Apply `trimtab manifests` again";
 
 pub struct Invocation {
     pub(super) engine: Arc<Engine>,
@@ -22,6 +25,7 @@ pub struct Invocation {
     pub(super) deadline: Instant,
     /// Whether the caller is known to be the API server. Only then may the guest read.
     pub(super) is_identified: bool,
+    pub(super) could_not_read: Arc<AtomicBool>,
     pub(super) account: Arc<Account>,
     pub(super) memory: Reservation,
 }
@@ -31,13 +35,20 @@ impl Invocation {
         let callers = if is_identified { &served.identified } else { &served.unidentified };
         let account = engine.hooks.memory.open(&callers.tenant, served.plan.program.limits.memory);
         let (engine, served, memory) = (engine.clone(), served.clone(), account.reservation());
-        Self { engine, served, deadline, is_identified, account, memory }
+        Self { engine, served, deadline, is_identified, could_not_read: Arc::default(), account, memory }
     }
 
     /// One for the same request, whose memory can be given back sooner.
     pub fn sibling(&self) -> Self {
         let (engine, served, account) = (self.engine.clone(), self.served.clone(), self.account.clone());
-        Self { engine, served, memory: account.reservation(), account, ..*self }
+        Self {
+            engine,
+            served,
+            memory: account.reservation(),
+            account,
+            could_not_read: self.could_not_read.clone(),
+            ..*self
+        }
     }
 
     pub fn served(&self) -> &Arc<Served> {
@@ -85,13 +96,30 @@ impl Invocation {
     pub async fn admit(&self, webhook: &Webhook, request: &str, object: Name) -> Result<Judgement> {
         let (program, turns) = (&self.served.plan.program, &self.share().webhooks.turns);
         let arguments = (webhook.name.as_str(), request, program.config.as_str());
-        let calls = Calls::new(self, webhook.webhook_type.function(), &webhook.name, object);
-        self.enter(calls, async |host, limits| match webhook.webhook_type {
+        let calls = Calls::new(self, webhook.webhook_type.function(), &webhook.name, object.clone());
+        let answer = self.enter(calls, async |host, limits| match webhook.webhook_type {
             WebhookType::Validating => program.module.validate(arguments, host, limits, turns).await,
             WebhookType::Mutating => program.module.mutate(arguments, host, limits, turns).await,
-        })
-        .await
-        .map_err(Failure::report)
+        });
+        let answer = answer.await.map_err(Failure::report);
+        self.note_admission(webhook, &object, answer.as_ref().err());
+        answer
+    }
+
+    fn note_admission(&self, webhook: &Webhook, object: &Name, failure: Option<&Error>) {
+        // If the Handler has a token, the API server uses it, and this caller is someone else.
+        if !self.is_identified && self.engine.has_webhook_token(&self.served.name) {
+            return;
+        }
+        let failed = |Error { reason, .. }: &Error| {
+            let (name, object) = (&webhook.name, one_line(&object.to_string()).into_owned());
+            let what = format!("webhook {name} gave no verdict on {} {object} ({reason})", webhook.admits.kind);
+            Error::new(&format!("Webhook{reason}"), format!("{what}. The host's log has the module's message"))
+        };
+        let unread = self.could_not_read.load(Ordering::Relaxed).then(|| Error::new("WebhookCannotRead", CANNOT_READ));
+        self.served
+            .failures
+            .set((webhook.webhook_type.function(), &webhook.name, object), unread.or(failure.map(failed)));
     }
 
     pub async fn convert(&self, object: &str, api_version: &str, name: Name) -> Result<String, Failure> {

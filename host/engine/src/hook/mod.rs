@@ -3,6 +3,7 @@
 //! Invariant: a webhook's guest can read through the gate and log, and can do nothing else.
 
 mod calls;
+mod failures;
 mod invocation;
 
 use std::sync::{Arc, OnceLock};
@@ -10,16 +11,17 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tokio::runtime::{Handle, Runtime};
-use tokio::sync::{Semaphore, watch};
+use tokio::sync::Semaphore;
 use trimtab_core::access::{Gate, Scope};
 use trimtab_core::descriptor::{Descriptor, WebhookType};
-use trimtab_core::{Error, Rate, Tenant};
+use trimtab_core::{Rate, Tenant};
 use trimtab_sandbox::{Export, Module, Turns};
 
 use super::memory::{Account, Memory};
 use super::problems::Problems;
 use super::registry::HandlerRecord;
 use super::{Engine, Plan, Settings, Share};
+pub use failures::{POLLS_SHOWN, WebhookFailure, WebhookFailures};
 pub use invocation::{Failure, Invocation};
 use trimtab_cluster::Api;
 use trimtab_telemetry::metrics::WebhookSeries;
@@ -90,8 +92,7 @@ pub struct Served {
     gate: Gate,
     identified: Callers,
     unidentified: Callers,
-    /// The last failure that its Handler's status should show.
-    failures: watch::Sender<Option<Error>>,
+    pub failures: Arc<WebhookFailures>,
     /// Apart from the controllers' rate, which they may have used up.
     api_rate: Option<Mutex<Rate>>,
     log_rate: Mutex<Rate>,
@@ -178,11 +179,6 @@ impl Served {
 
     pub fn scope(&self) -> &Scope {
         self.gate.scope()
-    }
-
-    /// `error` must hold none of the guest's words.
-    pub fn report(&self, error: Error) {
-        self.failures.send_replace(Some(error));
     }
 
     pub fn count(&self, path: &str, code: &str, took: Duration) {

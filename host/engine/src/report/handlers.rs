@@ -4,12 +4,11 @@ use std::time::Instant;
 
 use serde_json::{Value, json};
 use trimtab_core::Error;
+use trimtab_core::failing::Summary;
 
-use super::{Look, words};
+use super::Look;
 use crate::past::RECORDING_BYTES;
 use crate::{Engine, Health};
-
-const MAX_OBJECTS: usize = 500;
 
 impl Look {
     /// With why it is so.
@@ -20,6 +19,7 @@ impl Look {
             (Some(Health::Starting), _) => ("Loading", None),
             (Some(Health::Ready), _) => match self.problems().into_iter().next() {
                 Some(problem) => ("Degraded", Some(problem)),
+                None if self.failing().objects > 0 => ("Failing", None),
                 None => ("Running", None),
             },
             (None, Some(trouble)) if trouble.is("Suspended") => ("Suspended", Some(trouble.clone())),
@@ -32,15 +32,23 @@ impl Look {
     fn problems(&self) -> Vec<Error> {
         let (state, handler) = (&self.entry.state, self.installation.as_ref().map(|it| &it.handler));
         let met = handler.map(|handler| handler.problems.lock().active()).unwrap_or_default();
-        state.trouble.iter().chain(&state.problems).cloned().chain(met).collect()
+        let of_webhooks = self.entry.failures.current().filter(|_| state.failing_webhooks.is_none()).map(|it| it.error);
+        state.trouble.iter().chain(&state.problems).cloned().chain(of_webhooks).chain(met).collect()
+    }
+
+    pub(super) fn failing(&self) -> Summary {
+        let keys = self.installation.as_ref().map(|it| it.handler.failing.lock().summary());
+        let webhooks =
+            self.entry.state.failing_webhooks.clone().or_else(|| Some(self.entry.failures.current()?.summary));
+        keys.unwrap_or_default().and(webhooks.unwrap_or_default())
     }
 }
 
 impl Engine {
-    /// With `in_full`, also its controllers, webhooks, problems and objects.
-    pub fn report(&self, name: &str, in_full: bool) -> Option<Value> {
+    /// With a `filter`, also its controllers, webhooks and problems, and the objects whose names hold that text.
+    pub fn report(&self, name: &str, filter: Option<&str>) -> Option<Value> {
         let (look, now) = (self.look(name)?, Instant::now());
-        let (state, cause) = look.state();
+        let ((state, cause), failing) = (look.state(), look.failing());
         let program = look.entry.state.program.as_ref();
         let queues: Vec<_> =
             look.controllers.iter().map(|it| (it, self.locked.lock().state.queue_stats(it.id, now))).collect();
@@ -59,11 +67,11 @@ impl Engine {
             "running": queues.iter().map(|(_, queue)| queue.running).sum::<usize>(),
             "runs": totals.unwrap_or_default().0,
             "failures": totals.unwrap_or_default().1,
+            "failing": {"objects": failing.objects, "reason": Some(failing.reason).filter(|it| !it.is_empty())},
+            "lacks": look.entry.state.lacks,
             "usage": self.usage(&look),
         });
-        if !in_full {
-            return Some(report);
-        }
+        let Some(filter) = filter else { return Some(report) };
         let controllers = program.iter().flat_map(|program| &program.controllers).map(|plan| {
             let queue =
                 queues.iter().find(|(it, _)| it.plan.name == plan.name).map(|(_, queue)| *queue).unwrap_or_default();
@@ -80,7 +88,7 @@ impl Engine {
         report["webhooks"] = json!(program.map_or(&[][..], |program| &program.descriptor.webhooks));
         report["converters"] = json!(program.map_or(&[][..], |program| &program.descriptor.converters));
         report["problems"] = problems.collect();
-        (report["objects"], report["objectCount"]) = objects(&look);
+        self.list_objects(&look, filter, &mut report);
         Some(report)
     }
 
@@ -106,20 +114,4 @@ impl Engine {
         );
         usage
     }
-}
-
-/// The primaries that history holds, and their number: those that are failing first, and then the latest.
-fn objects(look: &Look) -> (Value, Value) {
-    let last_runs = |handler: &crate::handler::Handler| -> Vec<_> {
-        handler.past.history.lock().last_runs().map(|(number, run, kept)| (number, run.clone(), kept)).collect()
-    };
-    let mut last = look.handler.as_deref().map(last_runs).unwrap_or_default();
-    last.sort_unstable_by_key(|(number, run, _)| std::cmp::Reverse((run.result.failure().is_some(), *number)));
-    let rows = last.iter().take(MAX_OBJECTS).map(|(_, run, kept)| {
-        json!({
-            "object": words::object(&run.resource, &run.name), "controller": &*run.controller,
-            "runs": kept, "began": words::time(run.began), "end": words::end(&run.result),
-        })
-    });
-    (rows.collect(), last.len().into())
 }

@@ -1,6 +1,7 @@
 //! What the engine can tell people, as the JSON of the console's API. It changes nothing.
 
 mod handlers;
+mod objects;
 mod relatives;
 mod why;
 mod words;
@@ -9,6 +10,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use trimtab_core::Tenant;
+use trimtab_core::failing::Summary;
 
 pub use why::Question;
 pub(super) use words::{cause_text, effect_name};
@@ -33,9 +35,16 @@ impl Engine {
         self.registry.handlers.lock().iter().map(|(name, entry)| (name.clone(), entry.tenant.clone())).collect()
     }
 
-    pub fn recording(&self, handler: &str, run: u64) -> Option<Bytes> {
+    /// Runs are numbered afresh after a restart, so `began` says which one is meant.
+    pub fn recording(&self, handler: &str, run: u64, began: Option<&str>) -> Option<Bytes> {
         let handler = self.registry.handlers.lock().get(handler)?.running.upgrade()?;
-        handler.past.recordings.lock().iter().find(|recorded| recorded.run == run).map(|recorded| recorded.file.clone())
+        let recordings = handler.past.recordings.lock();
+        let recorded = recordings.iter().find(|it| it.run == run && began.is_none_or(|at| at == words::time(it.began)));
+        recorded.map(|recorded| recorded.file.clone())
+    }
+
+    pub(super) fn failing(&self, handler: &str) -> Summary {
+        self.look(handler).map(|look| look.failing()).unwrap_or_default()
     }
 
     fn look(&self, name: &str) -> Option<Look> {

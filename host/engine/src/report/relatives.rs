@@ -1,23 +1,30 @@
 //! Finds the keys that own, write or read an object that is not their primary.
 
-use std::collections::BTreeSet;
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Instant;
 
 use serde_json::{Value, json};
 use trimtab_core::history::{Effect, Run};
-use trimtab_core::write::Owner;
-use trimtab_core::{Name, Resource};
+use trimtab_core::write::{OWNER_LABEL, Owner};
+use trimtab_core::{Name, ObjectId, Resource};
 
-use super::why::MAX_NAMESAKES;
 use super::{Look, Question, words};
 use crate::Engine;
 
-const MAX_RELATIVES: usize = 10;
+const MAX_RELATIVES: usize = 40;
 
 impl Engine {
-    pub(super) fn relatives(&self, look: &Look, question: &Question, runs: &[(u64, Arc<Run>)]) -> Vec<Value> {
+    /// Returns how many it left out.
+    pub(super) fn add_relatives(
+        &self,
+        look: &Look,
+        question: &Question,
+        runs: &[(u64, Arc<Run>)],
+        all: &mut Vec<Value>,
+    ) -> usize {
         let mut ties = self.subscribed(look, question);
+        let mut places: HashMap<_, _> = ties.iter().enumerate().map(|(at, tie)| (tie.id(), at)).collect();
         for (number, run) in runs {
             for step in run.steps.iter().filter(|step| question.is_in(step)) {
                 let Some(object) = step.object.clone() else { continue };
@@ -30,10 +37,11 @@ impl Engine {
                     writes: false,
                     written: None,
                 };
-                let at = match ties.iter().position(|known| known.is(&new)) {
+                let at = match places.get(&new.id()).copied() {
                     Some(at) => at,
-                    None if step.is_read() || ties.len() > 10 * MAX_RELATIVES => continue,
+                    None if step.is_read() => continue,
                     None => {
+                        places.insert(new.id(), ties.len());
                         ties.push(new);
                         ties.len() - 1
                     }
@@ -45,7 +53,7 @@ impl Engine {
             }
         }
         ties.retain(|Tie { object, primary, .. }| !(object.1 == primary.1 && object.0.same_objects(&primary.0)));
-        ties.sort_by_key(|tie| (!tie.owns, !tie.writes));
+        ties.sort_by_key(|tie| (!tie.owns, !tie.writes, tie.primary.1.clone()));
         let findings = ties.iter().take(MAX_RELATIVES).map(|tie| {
             let role = if tie.owns {
                 "child"
@@ -61,27 +69,33 @@ impl Engine {
             finding["writtenBy"] = json!(tie.written.as_ref().map(|(number, run)| words::run(*number, run)));
             finding
         });
-        findings.collect()
+        all.extend(findings);
+        ties.len().saturating_sub(MAX_RELATIVES)
     }
 
     /// These are known even where history has moved on.
     fn subscribed(&self, look: &Look, question: &Question) -> Vec<Tie> {
         let Some(installation) = &look.installation else { return Vec::new() };
-        let (id, now, locked, mut ties) = (installation.handler.id, Instant::now(), self.locked.lock(), Vec::new());
-        let mut seen = BTreeSet::new();
-        for resource in
-            locked.state.watched_kinds(id).filter(|it| it.answers_to(&question.kind) && seen.insert(it.qualified()))
-        {
+        let (id, now, mut ties) = (installation.handler.id, Instant::now(), Vec::new());
+        let kinds: HashMap<String, Arc<Resource>> = {
+            let locked = self.locked.lock();
+            let asked = locked.state.watched_kinds(id).filter(|it| it.answers_to(&question.kind));
+            asked.map(|it| (it.qualified(), it.clone())).collect()
+        };
+        for resource in kinds.values() {
             let names = match question.namespace.as_deref().filter(|_| resource.namespaced) {
                 Some(namespace) => [Name::new(namespace, &question.name)].into(),
-                None => locked.state.namesakes(id, resource, &question.name),
+                None => self.namesakes(id, resource, &question.name),
             };
-            for name in names.into_iter().take(MAX_NAMESAKES) {
-                let object = locked.state.peek(id, resource, &name, now);
-                for key in locked.state.readers_of(id, resource, &name) {
-                    let Some(controller) = locked.controllers.get(&key.controller) else { continue };
-                    let owns = object.as_ref().zip(locked.state.primary(&key, now)).is_some_and(|(object, primary)| {
-                        let (module, primary) = (&installation.plan.program.descriptor.name, &*primary);
+            for name in names {
+                let object = self.locked.lock().state.peek(id, resource, &name, now);
+                let child = object.filter(|object| object.label(OWNER_LABEL).is_some());
+                let readers = self.locked.lock().state.readers_of(id, resource, &name);
+                for key in readers {
+                    let Some(controller) = look.controllers.iter().find(|it| it.id == key.controller) else { continue };
+                    let owns = child.as_ref().is_some_and(|child| {
+                        let Some(primary) = &self.locked.lock().state.primary(&key, now) else { return false };
+                        let module = &installation.plan.program.descriptor.name;
                         Owner {
                             module,
                             controller: &controller.name,
@@ -89,7 +103,7 @@ impl Engine {
                             primary,
                             blocks_deletion: false,
                         }
-                        .is_child(resource, object)
+                        .is_child(resource, child)
                     });
                     let (object, primary) = ((resource.clone(), name.clone()), (controller.resource.clone(), key.name));
                     ties.push(Tie {
@@ -119,8 +133,7 @@ struct Tie {
 }
 
 impl Tie {
-    fn is(&self, other: &Self) -> bool {
-        (&self.controller, &self.primary.1, &self.object.1) == (&other.controller, &other.primary.1, &other.object.1)
-            && self.object.0.same_objects(&other.object.0)
+    fn id(&self) -> (Arc<str>, Name, ObjectId) {
+        (self.controller.clone(), self.primary.1.clone(), self.object.1.id(&self.object.0))
     }
 }

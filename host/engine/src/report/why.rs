@@ -1,5 +1,6 @@
 //! What one handler has to do with one object, or why it has nothing to do with it.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,15 +8,16 @@ use serde_json::{Value, json};
 use trimtab_core::access::{Request, Scope, Verb};
 use trimtab_core::history::{Run, Step};
 use trimtab_core::resource::{group_of, names_kind};
-use trimtab_core::{Error, Key, Name, Object, Resource, Shape};
+use trimtab_core::{Error, HandlerId, Key, Name, Object, Resource, Shape};
 
 use super::{Look, words};
 use crate::handler::Controller;
 use crate::{ControllerPlan, Engine};
 
-pub(super) const MAX_NAMESAKES: usize = 10;
+const MAX_NAMESAKES: usize = 10;
 const PATIENCE: Duration = Duration::from_secs(3);
 
+#[derive(Clone)]
 pub struct Question {
     /// As a person wrote it.
     pub kind: String,
@@ -76,7 +78,8 @@ impl Engine {
         })
     }
 
-    /// One finding for each key that is the object, owns it, writes it or reads it.
+    /// One finding for each key that is the object, owns it, writes it or reads it. If there are more, the last
+    /// says how many in `leftOut`.
     pub async fn why(&self, handler: &str, question: &Question) -> Vec<Value> {
         let Some(look) = self.look(handler) else { return Vec::new() };
         if look.entry.state.program.is_none() {
@@ -90,9 +93,11 @@ impl Engine {
                 .into_iter()
                 .collect();
         }
-        let (runs, mut findings) = (look.runs(), Vec::new());
+        let (runs, mut findings, mut left_out) = (look.runs(), Vec::new(), 0);
         for plan in self.plans_for(&look, question) {
-            for name in self.primaries_named(&look, &plan, question, &runs) {
+            let names = self.primaries_named(&look, &plan, question, &runs);
+            left_out += names.len().saturating_sub(MAX_NAMESAKES);
+            for name in names.into_iter().take(MAX_NAMESAKES) {
                 let mut finding = self.finding(&look, &plan.name, &name, "primary", usize::MAX);
                 finding["primary"] = json!({"apiVersion": plan.api_version, "kind": plan.kind, "namespace": name.namespace(), "name": name.name()});
                 finding["object"] = finding["primary"].clone();
@@ -100,7 +105,8 @@ impl Engine {
                 findings.push(finding);
             }
         }
-        findings.extend(self.relatives(&look, question, &runs));
+        left_out += self.add_relatives(&look, question, &runs, &mut findings);
+        findings.last_mut().filter(|_| left_out > 0).into_iter().for_each(|last| last["leftOut"] = left_out.into());
         findings
     }
 
@@ -127,9 +133,7 @@ impl Engine {
             return vec![Name::new(namespace, &question.name)];
         }
         let watched = look.handler.as_ref().zip(resource);
-        let mut names = watched
-            .map(|(it, kind)| self.locked.lock().state.namesakes(it.id, &kind, &question.name))
-            .unwrap_or_default();
+        let mut names = watched.map(|(it, kind)| self.namesakes(it.id, &kind, &question.name)).unwrap_or_default();
         let ran = runs.iter().filter(|(_, run)| *run.controller == plan.name && run.name.name() == question.name);
         names.extend(ran.map(|(_, run)| run.name.clone()));
         if names.is_empty() {
@@ -141,7 +145,14 @@ impl Engine {
                 None => drop(names.insert(Name::new(&look.entry.tenant, &question.name))),
             }
         }
-        names.into_iter().take(MAX_NAMESAKES).collect()
+        names.into_iter().collect()
+    }
+
+    /// The objects of this name that the handler can see, or has looked for.
+    pub(super) fn namesakes(&self, handler: HandlerId, resource: &Resource, name: &str) -> BTreeSet<Name> {
+        let mut names = self.locked.lock().state.namesakes(handler, resource, name);
+        names.extend(self.locked.lock().state.namesakes_read(handler, resource, name));
+        names
     }
 
     /// A key's latest runs and its outlook.
@@ -157,11 +168,12 @@ impl Engine {
         finding["recordings"] =
             own.map(|it| json!({"run": it.run, "began": words::time(it.began), "failed": it.failed, "bytes": it.file.len()})).collect();
         drop(recordings);
-        let key = look
-            .controller(controller)
-            .filter(|_| look.installation.is_some())
-            .map(|it| Key { controller: it.id, name: name.clone() });
-        if let Some(outlook) = key.and_then(|key| self.locked.lock().state.outlook(&key)) {
+        let Some(controller) = look.controller(controller).filter(|_| look.installation.is_some()) else {
+            return finding;
+        };
+        let key = Key { controller: controller.id, name: name.clone() };
+        self.add_standing(controller, &key, &mut finding);
+        if let Some(outlook) = self.locked.lock().state.outlook(&key) {
             let mut waiting: Vec<Value> = outlook.subscriptions.iter().map(words::subscription).collect();
             waiting.sort_by_cached_key(|subscription| subscription["text"].to_string());
             waiting.dedup();

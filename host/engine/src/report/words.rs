@@ -6,11 +6,11 @@ use std::time::{Duration, Instant, SystemTime};
 use serde_json::{Value, json};
 use trimtab_core::RunResult;
 use trimtab_core::cache::Interest;
-use trimtab_core::history::{Cause, Change, Difference, Effect, Run, Step, Timer};
+use trimtab_core::history::{Cause, Change, Detour, Difference, Effect, Run, Step, Timer};
 use trimtab_core::schedule::Prospect;
 use trimtab_core::state::Outlook;
 use trimtab_core::units::show_duration;
-use trimtab_core::write::OWNER_LABEL;
+use trimtab_core::write::{OWNER_LABEL, PARENT_LABEL};
 use trimtab_core::{Name, Path, Resource};
 
 pub(super) fn object(resource: &Resource, name: &Name) -> Value {
@@ -138,8 +138,18 @@ fn step(step: &Step) -> Value {
         Effect::Failed(reason) => format!("failed ({reason})"),
         effect => effect_name(effect).into(),
     };
+    let (detour, how) = match step.detour {
+        None => (None, ""),
+        Some(Detour::Repaired) => (Some("repaired"), ", after the host repaired what made the merge invalid"),
+        Some(Detour::MovedVersion) => {
+            (Some("movedVersion"), ", after the host repaired managedFields that named a dropped API version")
+        }
+        Some(Detour::Replaced) => (Some("replaced"), ", replacing the one that could not be changed"),
+        Some(Detour::Inherited) => (Some("inherited"), ", taking it back from an earlier primary of this name"),
+    };
     json!({
         "function": step.function,
+        "detour": detour,
         "access": if step.is_read() { "read" } else if step.function == "http" { "http" } else { "write" },
         "object": step.object.as_ref().map(|(resource, name)| object(resource, name)),
         "detail": &*step.detail,
@@ -147,7 +157,7 @@ fn step(step: &Step) -> Value {
         "resourceVersion": (step.version != 0).then(|| step.version.to_string()),
         "effect": effect_name(&step.effect),
         "fields": if let Effect::Changed(difference) = &step.effect { paths(difference) } else { Vec::new() },
-        "text": format!("{}: {result}", format!("{} {about}", step.function).trim_end()),
+        "text": format!("{}: {result}{how}", format!("{} {about}", step.function).trim_end()),
     })
 }
 
@@ -209,7 +219,9 @@ pub(super) fn subscription((resource, interest): &(Arc<Resource>, Interest)) -> 
     let (name, text) = match interest {
         Interest::Object(name) => (name.clone(), format!("{} {name}", resource.kind)),
         Interest::List(query) => {
-            let of_children = query.selector.anchor().is_some_and(|(path, _)| *path == Path::Label(OWNER_LABEL.into()));
+            let of_children = query.selector.anchor().is_some_and(|(path, _)| {
+                [OWNER_LABEL, PARENT_LABEL].iter().any(|it| *path == Path::Label((*it).into()))
+            });
             let selector = if of_children { String::new() } else { format!("{:#}", query.selector) };
             let (namespace, selector) = (query.namespace.as_deref(), trimtab_core::text::clip(&selector, 200));
             (Name::new(namespace.unwrap_or_default(), ""), collection(resource, namespace, &selector, of_children))

@@ -32,6 +32,7 @@ impl Run {
     }
 
     pub(super) fn note_subject(&self, resource: &Arc<Resource>, name: &Name) {
+        self.log.lock().current.subject = Some(name.id(resource));
         self.describe_call(|step| {
             let parts = [name.namespace().unwrap_or_default(), name.name()];
             let is_long = parts.iter().any(|part| part.len() > LONGEST_NAME);

@@ -3,7 +3,9 @@
 //! `calls` routes each call to `reads` or `writes`. `core` decides each write, and `send` performs its steps.
 
 mod calls;
+mod children;
 mod dry_run;
+mod failure;
 mod finalizer;
 mod log;
 mod reads;
@@ -12,6 +14,7 @@ mod send;
 mod telemetry;
 mod writes;
 
+use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Instant;
@@ -20,6 +23,7 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio_util::task::TaskTracker;
 use trimtab_core::history::Cost;
+use trimtab_core::public_failure::SeenSecrets;
 use trimtab_core::run_log::{Answer, RunLog};
 use trimtab_core::write::{Owner, Records};
 use trimtab_core::{Failure, Key, Name, Object, Resource, Result, Retry, RunResult};
@@ -46,6 +50,8 @@ pub(super) struct Run {
     log: Mutex<RunLog>,
     /// The key's last writes, which it keeps from run to run.
     records: Mutex<Records>,
+    secrets: Mutex<SeenSecrets>,
+    strays: Mutex<Vec<children::Stray>>,
     pub memory: Arc<Account>,
     /// Writes on their way, which outlive the guest.
     writes: TaskTracker,
@@ -78,6 +84,8 @@ impl Run {
             cost: Mutex::default(),
             span,
             recording: Mutex::default(),
+            secrets: Mutex::default(),
+            strays: Mutex::default(),
             memory: engine.memory.open(&installation.handler.tenant, installation.plan.program.limits.memory),
             engine,
             controller,
@@ -99,35 +107,55 @@ impl Run {
     }
 
     pub async fn execute(self: &Arc<Self>) -> RunResult {
-        self.try_execute().await.unwrap_or_else(RunResult::from)
+        self.note_secret(&self.controller.resource, self.primary().json());
+        let (entry, result) = match self.prepare().await {
+            Ok(ControlFlow::Break(result)) => return result,
+            Ok(ControlFlow::Continue(entry)) => (Some(entry), self.run_guest(entry).await),
+            Err(error) => (None, Err(error)),
+        };
+        let result = result.inspect_err(|error| self.log.lock().note_error(error)).unwrap_or_else(RunResult::from);
+        if entry == Some(EntryPoint::Finalize) && matches!(result, RunResult::Done { .. }) {
+            return result;
+        }
+        match self.keep_condition(result.failure()).await {
+            // Or else the last failure would go on showing.
+            Err(error) if result.failure().is_none() => error.into(),
+            _ => result,
+        }
     }
 
-    async fn try_execute(self: &Arc<Self>) -> Result<RunResult> {
-        // In both cases the change that got in the way has woken the key.
-        const NOTHING_TO_DO: RunResult = RunResult::Done { requeue: None };
+    /// Says which function of the guest to call, or how the run ends without it.
+    async fn prepare(self: &Arc<Self>) -> Result<ControlFlow<RunResult, EntryPoint>> {
+        // In each case the change that got in the way has woken the key.
+        const NOTHING_TO_DO: ControlFlow<RunResult, EntryPoint> = ControlFlow::Break(RunResult::Done { requeue: None });
         if !self.noting(self.confirm_primary().await)? {
             return Ok(NOTHING_TO_DO);
         }
         let finalizer = self.controller.plan.primaries.finalizer.as_deref();
-        let entry =
-            if self.controller.is_doomed(&self.primary()) { EntryPoint::Finalize } else { EntryPoint::Reconcile };
-        if let Some(finalizer) = finalizer.filter(|_| entry == EntryPoint::Reconcile)
-            && !self.noting(self.add_finalizer(finalizer).await)?
-        {
+        if !self.controller.is_doomed(&self.primary()) {
+            return Ok(match finalizer {
+                Some(finalizer) if !self.noting(self.add_finalizer(finalizer).await)? => NOTHING_TO_DO,
+                _ => ControlFlow::Continue(EntryPoint::Reconcile),
+            });
+        }
+        if !self.primary().finalizers().iter().any(|held| Some(&**held) == finalizer) {
             return Ok(NOTHING_TO_DO);
         }
-        if entry == EntryPoint::Finalize && !self.primary().finalizers().iter().any(|held| Some(&**held) == finalizer) {
-            return Ok(NOTHING_TO_DO);
-        }
-        if entry == EntryPoint::Finalize && !self.noting(self.is_ours_to_finalize())? {
-            return Ok(RunResult::Pending { requeue: None });
-        }
+        Ok(match self.noting(self.is_ours_to_finalize())? {
+            true => ControlFlow::Continue(EntryPoint::Finalize),
+            false => ControlFlow::Break(RunResult::Pending { requeue: None }),
+        })
+    }
+
+    async fn run_guest(self: &Arc<Self>, entry: EntryPoint) -> Result<RunResult> {
         let ended = self.memory.unless_evicted(self.enter(entry)).await?;
         let requeue = self.log.lock().requeue();
         Ok(match ended {
             Ok(Verdict::Done) => {
-                if let Some(finalizer) = finalizer.filter(|_| entry == EntryPoint::Finalize) {
-                    self.noting(self.remove_finalizer(finalizer).await)?;
+                match self.controller.plan.primaries.finalizer.as_deref().filter(|_| entry == EntryPoint::Finalize) {
+                    Some(finalizer) => self.noting(self.remove_finalizer(finalizer).await)?,
+                    None if self.strays.lock().is_empty() => {}
+                    None => Box::pin(self.mark_strays()).await,
                 }
                 RunResult::Done { requeue }
             }
@@ -160,13 +188,18 @@ impl Run {
 
     /// Waits for the writes that are still on their way, and hands over the run's log and the key's records.
     pub async fn settle(&self) -> (RunLog, Records) {
+        self.end_last_call().await;
+        self.controller.note_namespace_hold(&self.key, &self.primary());
+        let log =
+            std::mem::replace(&mut *self.log.lock(), RunLog::new(self.name().id(&self.controller.resource), false));
+        (log, std::mem::take(&mut *self.records.lock()))
+    }
+
+    /// A guest that was stopped may have left a call behind.
+    async fn end_last_call(&self) {
         self.writes.close();
         self.writes.wait().await;
-        self.controller.note_namespace_hold(&self.key, &self.primary());
-        let mut log =
-            std::mem::replace(&mut *self.log.lock(), RunLog::new(self.name().id(&self.controller.resource), false));
-        log.end_call(Answer::CutOff, |_| {});
-        (log, std::mem::take(&mut *self.records.lock()))
+        self.log.lock().end_call(Answer::CutOff, |_| {});
     }
 
     fn client(&self) -> ScopedClient<'_> {

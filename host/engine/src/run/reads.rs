@@ -9,8 +9,7 @@ use trimtab_core::cache::{Candidates, IndexSeed, Query, Unreadable};
 use trimtab_core::options::{Get, List};
 use trimtab_core::state::{Reader, State};
 use trimtab_core::text::clip;
-use trimtab_core::write::OWNER_LABEL;
-use trimtab_core::{Error, Name, Object, Path, Resource, Result, Selector, StreamId, reason};
+use trimtab_core::{Error, Name, Object, Resource, Result, Selector, StreamId, reason};
 use trimtab_sandbox::{Kind, ObjectRef};
 
 use super::Run;
@@ -57,6 +56,7 @@ impl Run {
         self.note_named(&resource, &name)?;
         let found = found?;
         self.note_answer(found.as_ref().map(|(object, _)| object));
+        found.as_ref().inspect(|(object, _)| self.note_read(&resource, object));
         match found {
             Some((_, Some(reply))) if options.live => {
                 Ok(Some(Object::parse(&reply, &resource, shape_for_guest(options))?.json().into()))
@@ -76,23 +76,42 @@ impl Run {
         let namespace =
             self.namespace_for(&resource, options.namespace.as_deref()).ok().flatten().filter(|_| !anywhere);
         self.note_subject(&resource, &Name::new(namespace.unwrap_or_default(), ""));
-        Ok(self.read_list(&resource, options).await?.iter().map(|object| object.json().into()).collect())
+        let found = self.read_list(&resource, options).await?;
+        Ok(found
+            .iter()
+            .inspect(|object| self.note_read(&resource, object))
+            .map(|object| object.json().into())
+            .collect())
+    }
+
+    /// The guest is about to be given `object`.
+    fn note_read(&self, resource: &Arc<Resource>, object: &Arc<Object>) {
+        self.note_secret(resource, object.json());
+        self.note_if_stray(resource, object);
     }
 
     pub(super) async fn read_list(&self, resource: &Arc<Resource>, options: &List) -> Result<Vec<Arc<Object>>> {
-        let (read, primary, gate) = (options.read(), self.primary(), &self.installation().gate);
-        let (mut selector, mut labels) =
-            (Selector::parse(&options.labels, &options.fields)?, options.labels.trim().to_owned());
-        check_selector(&selector, read)?;
+        let selector = Selector::parse(&options.labels, &options.fields)?;
+        check_selector(&selector, options.read())?;
         self.describe_call(|step| {
             step.detail = clip(&format!("{selector:#}"), 200).into();
             step.is_child = options.children;
         });
-        let owner = options.children.then(|| self.owner(&primary));
-        if let Some(label) = owner.as_ref().map(|owner| owner.label()) {
-            selector = selector.anchored(Path::Label(OWNER_LABEL.into()), &label);
-            labels = format!("{OWNER_LABEL}={label},{labels}").trim_end_matches(',').into();
+        match options.children {
+            true => Box::pin(self.read_children(resource, options, selector)).await,
+            false => self.read_selected(resource, options, selector, options.labels.trim()).await,
         }
+    }
+
+    /// `labels` is the part of `selector` that the API server is given.
+    pub(super) async fn read_selected(
+        &self,
+        resource: &Arc<Resource>,
+        options: &List,
+        selector: Selector,
+        labels: &str,
+    ) -> Result<Vec<Arc<Object>>> {
+        let (read, gate) = (options.read(), &self.installation().gate);
         let namespaces = match options.namespace.as_deref() {
             Some("*") => gate.scope().spans(resource),
             None if options.children => gate.scope().spans(resource),
@@ -111,11 +130,11 @@ impl Run {
             };
             let objects = match self.try_cache(resource, namespace, Get { live, ..read }, from_cache).await? {
                 Source::Cache(Some((stream, candidates))) => self.narrow(stream, candidates, &query).await,
-                Source::Cache(None) => self.list_live(request.with("labelSelector", &labels), query, read).await?,
+                Source::Cache(None) => self.list_live(request.with("labelSelector", labels), query, read).await?,
                 // Listing it live instead would cost more than the cache that was refused.
                 Source::Live(Some(error)) if error.is(reason::LIMIT_EXCEEDED) && !read.live => return Err(error),
                 Source::Live(why) => {
-                    let objects = self.list_live(request.with("labelSelector", &labels), query, read).await?;
+                    let objects = self.list_live(request.with("labelSelector", labels), query, read).await?;
                     why.inspect(|why| self.note(why));
                     objects
                 }
@@ -124,7 +143,6 @@ impl Run {
             check_list_size(bytes, self.installation().plan.program.limits.memory, resource)?;
             found.extend(objects);
         }
-        found.retain(|object| owner.as_ref().is_none_or(|owner| owner.is_child(resource, object)));
         Ok(found)
     }
 

@@ -40,6 +40,7 @@ impl Run {
                         self.log.lock().current.changes.extend(change.take());
                     }
                     self.note_answer(outcome.object());
+                    outcome.object().inspect(|object| self.note_secret(resource, object.json()));
                     return Ok(outcome);
                 }
             };
@@ -66,6 +67,9 @@ impl Run {
         before: Option<Arc<Object>>,
     ) -> Result<Reply, ApiError> {
         self.client().admit(&request).await?;
+        self.strays
+            .lock()
+            .retain(|stray| stray.object.name() != name || !stray.resource.same_objects(&request.resource));
         {
             let mut log = self.log.lock();
             log.current.step.effect = Effect::Sent;

@@ -1,14 +1,20 @@
 //! A run's logs, Events and metrics, each within its handler's allowance.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
 
 use tracing::Level;
+use trimtab_core::public_failure::PublicFailure;
 use trimtab_core::series::Series;
-use trimtab_core::{Error, Result};
+use trimtab_core::{Error, Rate, Result};
 
 use super::Run;
 use crate::guest_log::{self, Speaker};
 use trimtab_cluster::events::Event;
+
+/// A key that fails for good runs no more, so its Event waits for its turn and is not dropped.
+const FAILURE_EVENT_PATIENCE: Duration = Duration::from_secs(300);
 
 impl Run {
     pub(super) fn log_line(&self, level: Level, message: &str) {
@@ -69,6 +75,20 @@ impl Run {
 
     /// Records an Event on the primary, in the background. Returns false if the handler has sent too many.
     pub fn event(&self, warning: bool, reason: &str, message: &str) -> bool {
+        self.send_event((warning, reason, message), &self.handler().event_rate, Duration::ZERO)
+    }
+
+    /// These have a rate of their own, which a guest's Events cannot use up.
+    pub fn failure_event(&self, PublicFailure { reason, message }: &PublicFailure) {
+        self.send_event((true, reason, message), &self.handler().failure_event_rate, FAILURE_EVENT_PATIENCE);
+    }
+
+    fn send_event(
+        &self,
+        (warning, reason, message): (bool, &str, &str),
+        rate: &Mutex<Rate>,
+        patience: Duration,
+    ) -> bool {
         let installation = self.installation().clone();
         if !self.engine.settings.policy.allows_side_effects() || installation.check_current().is_err() {
             return true;
@@ -76,10 +96,15 @@ impl Run {
         let (reporter, primary) = (&installation.plan.program.descriptor.name, self.primary());
         let event = Event { resource: &self.controller.resource, about: &primary, reporter, warning, reason, message };
         let Some(recording) = installation.handler.events.prepare(&event) else { return true };
-        if !installation.handler.event_rate.lock().allows(Instant::now()) {
-            return false;
-        }
+        let Some(wait) = rate.lock().reserve(patience, Instant::now()) else { return false };
+        let draining = self.engine.draining.clone();
         let send = async move {
+            if !wait.is_zero() {
+                let waited = draining.run_until_cancelled(tokio::time::sleep(wait)).await;
+                if waited.is_none() || installation.check_current().is_err() {
+                    return;
+                }
+            }
             match recording.send(&installation.api).await {
                 Err(failure) if failure.error.refusal => drop(installation.handler.tell(&failure.error)),
                 Err(failure) => {

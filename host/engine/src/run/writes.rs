@@ -32,13 +32,21 @@ impl Run {
         }
         let request = Request::object(Verb::Apply { may_create: false }, &resource, &name).subresource(subresource);
         self.installation().gate.check(&request)?;
+        if options.replace {
+            self.installation().gate.check_rights(&request, &["create", "delete"])?;
+        }
         self.note_named(&resource, &name)?;
 
         let rights = Rights { may_get: self.may_get(&resource, &name), may_store: self.stores_writes() };
         let (primary, object) = (self.primary(), (manifest, resource.clone(), name.clone()));
-        let apply = Apply::new(self.owner(&primary), object, options, call, rights, &self.records.lock())?;
+        let mut apply = Apply::new(self.owner(&primary), object, options, call, rights, &self.records.lock())?;
         self.describe_call(|step| step.is_child = apply.is_child());
         let current = if apply.is_blind() { None } else { self.current(&resource, &name).await? };
+        if let Some(child) = current.as_ref().filter(|_| apply.is_child())
+            && self.must_take_back(&resource, child).await?
+        {
+            apply.adopt();
+        }
         Ok(self.count_skip(self.perform(apply, (&resource, &name), current).await?).into_json())
     }
 
@@ -53,6 +61,7 @@ impl Run {
         self.note_subject(&parsed.resource, &parsed.name);
         self.describe_call(|step| step.is_child = parsed.is_child);
         let current = self.current(&parsed.resource, &parsed.name).await?;
+        current.as_ref().inspect(|object| self.note_secret(&parsed.resource, object.json()));
         Ok(current.filter(|object| self.records.lock().is_settled(parsed.id, parsed.intent, parsed.observe(object))))
     }
 
@@ -91,7 +100,9 @@ impl Run {
             return;
         }
         let differs = |seen: Arc<Object>| created.is_some_and(|created| created.stamp() != seen.stamp());
-        if self.current(resource, name).await.is_ok_and(|seen| seen.is_none_or(differs)) {
+        let seen = self.current(resource, name).await;
+        seen.iter().flatten().for_each(|seen| self.note_if_stray(resource, seen));
+        if seen.is_ok_and(|seen| seen.is_none_or(differs)) {
             self.engine.change(|locked, now| locked.state.wake(&self.key, now));
         }
     }
@@ -107,6 +118,7 @@ impl Run {
         let request = Request::object(Verb::Patch(patch_type), &resource, &name).subresource(subresource.as_deref());
         self.installation().gate.check(&request)?;
         self.note_named(&resource, &name)?;
+        self.note_secret(&resource, &text);
         let patch = Patch::new(self.owner(&self.primary()), request, &name, text)?;
         let cached = self.engine.locked.lock().state.peek(self.handler().id, &resource, &name, Instant::now());
         Ok(self.perform(patch, (&resource, &name), cached).await?.into_json())
@@ -207,6 +219,7 @@ impl Run {
         let resource = self.resolve(api_version, kind).await?;
         let namespace = self.namespace_for(&resource, manifest.text("namespace"))?;
         let name = Name::new(namespace.unwrap_or_default(), manifest.text("name").unwrap_or_default());
+        self.note_secret(&resource, text);
         manifest.settle(&resource, name.namespace(), subresource);
         self.note_subject(&resource, &name);
         Ok((manifest, resource, name))

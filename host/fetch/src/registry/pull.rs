@@ -1,8 +1,9 @@
 //! From a name to a module's bytes.
 //!
-//! Invariant: each digest is computed here from the bytes received, and never taken from a header. Nothing is kept
-//! between pulls, so whoever gets a module has been given it by the registry.
+//! Invariant: each digest is computed here from the bytes received, and a header can only keep what already runs.
+//! Nothing is kept between pulls, so whoever gets a module has been given it by the registry.
 
+use http::{HeaderName, Method};
 use oci_client::manifest::{OciDescriptor, OciImageManifest};
 use trimtab_core::{Error, Result};
 
@@ -38,6 +39,16 @@ fn module_layer(manifest: &[u8]) -> Option<OciDescriptor> {
 }
 
 impl Session<'_> {
+    /// Whether the registry says that the name still means `known`. Registries count a GET as a pull, and a HEAD not.
+    pub async fn still_has(&mut self, known: &str) -> Result<bool> {
+        let call = Call::get(self.url(&format!("manifests/{}", self.image.version())), MANIFEST_TYPES);
+        let mut reply = self.send(Call { method: Method::HEAD, ..call }).await?;
+        if reply.status() == 429 {
+            reply = self.success(reply).await?;
+        }
+        Ok(reply.status() == 200 && reply.header(HeaderName::from_static("docker-content-digest")) == Some(known))
+    }
+
     pub async fn resolve(&mut self) -> Result<Artifact> {
         let call = Call::get(self.url(&format!("manifests/{}", self.image.version())), MANIFEST_TYPES);
         let manifest = self.demand(call).await?.read("the manifest", MAX_MANIFEST_BYTES).await?;

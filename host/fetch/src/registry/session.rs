@@ -8,7 +8,9 @@ use std::time::Duration;
 use base64::Engine;
 use bytes::Bytes;
 use docker_credential::DockerCredential;
-use http::header::{ACCEPT, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, LOCATION, RETRY_AFTER, WWW_AUTHENTICATE};
+use http::header::{
+    ACCEPT, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, LINK, LOCATION, RETRY_AFTER, WWW_AUTHENTICATE,
+};
 use http::{Method, Request};
 use serde_json::Value;
 use trimtab_core::text::{clip, one_line};
@@ -75,8 +77,7 @@ impl<'a> Session<'a> {
     }
 
     fn is_registry(&self, url: &str) -> bool {
-        let origin = |url: &str| Url::parse(url).ok().map(|url| url.origin());
-        origin(url) == origin(&self.url(""))
+        have_one_origin(url, &self.url(""))
     }
 
     /// Gives the last reply, whatever its status.
@@ -88,7 +89,7 @@ impl<'a> Session<'a> {
             match reply.status() {
                 401 if is_registry && !logged_in => {
                     logged_in = true;
-                    self.authorization = self.log_in(reply.header(WWW_AUTHENTICATE).unwrap_or_default()).await?;
+                    self.authorization = self.log_in(&reply.list(WWW_AUTHENTICATE)).await?;
                     if self.authorization.is_none() {
                         return Ok(reply);
                     }
@@ -143,12 +144,29 @@ impl<'a> Session<'a> {
             }
             _ => Call::get(with_query(&realm, &pairs)?, "application/json"),
         };
-        let reply = self.once(&call, basic.as_deref()).await?;
+        let reply = self.ask_for_token(call, basic.as_deref()).await?;
         let grant = self.success(reply).await?.read("a token", MAX_TOKEN_BYTES).await?;
         let grant: Value = serde_json::from_slice(&grant).unwrap_or_default();
         let token =
             ["token", "access_token"].iter().find_map(|key| grant[key].as_str().filter(|text| !text.is_empty()));
         Ok(Some(format!("Bearer {}", token.ok_or_else(|| garbled("no token"))?)))
+    }
+
+    /// Follows redirects. The login goes only to the service that the registry named.
+    async fn ask_for_token(&self, mut call: Call<'_>, basic: Option<&str>) -> Result<Reply> {
+        let realm = call.url.clone();
+        for _ in 0..=MAX_REDIRECTS {
+            let is_realm = have_one_origin(&call.url, &realm);
+            if !is_realm && !call.body.is_empty() {
+                return Err(garbled("a redirect that would pass the identity token to another host"));
+            }
+            let reply = self.once(&call, basic.filter(|_| is_realm)).await?;
+            if !matches!(reply.status(), 301..=303 | 307 | 308) {
+                return Ok(reply);
+            }
+            call.url = location(&call.url, &reply)?;
+        }
+        Err(garbled("too many redirects"))
     }
 
     pub(super) async fn success(&mut self, reply: Reply) -> Result<Reply> {
@@ -171,6 +189,19 @@ impl<'a> Session<'a> {
         let words = body["errors"][0]["message"].as_str().map(|words| format!(" ({})", one_line(&clip(words, 200))));
         Err(Error::new(reason, format!("{endpoint} answered {status}{}. {remedy}", words.unwrap_or_default())))
     }
+}
+
+fn have_one_origin(a: &str, b: &str) -> bool {
+    let origin = |url: &str| Url::parse(url).ok().map(|url| url.origin());
+    origin(a) == origin(b)
+}
+
+/// The next page of the reply to `url`.
+pub(super) fn next_page(url: &str, reply: &Reply) -> Option<String> {
+    let links = reply.list(LINK);
+    let (target, _) =
+        links.split('<').filter_map(|link| link.split_once('>')).find(|(_, rest)| rest.contains("next"))?;
+    Some(Url::parse(url).ok()?.join(target).ok()?.into())
 }
 
 pub(super) fn with_query(url: &str, pairs: &[(&str, &str)]) -> Result<String> {

@@ -6,18 +6,27 @@ use oci_client::manifest::{OCI_IMAGE_INDEX_MEDIA_TYPE, OCI_IMAGE_MEDIA_TYPE, Oci
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use sigstore_crypto::VerificationKey;
+use sigstore_crypto::{SigningScheme, VerificationKey};
 use sigstore_types::{DerPublicKey, DsseEnvelope, SignatureBytes, Statement};
 use trimtab_core::{Error, Result};
 
 use super::pull::{Artifact, MANIFEST_TYPES, MAX_MANIFEST_BYTES};
 use super::reference::is_digest;
-use super::session::{Call, Session};
+use super::session::{Call, Session, next_page};
 use crate::reason::{SIGNATURE_INVALID, SIGNATURE_MISSING};
 
 /// Of each format. The newest are looked at.
 const MAX_SIGNATURES: usize = 32;
 const MAX_SIGNATURE_BYTES: usize = 256 << 10;
+const MAX_PAGES: usize = 20;
+/// Beside a key's usual one: cosign 2 hashes with SHA-256 whatever the curve, and cosign 3 may pre-hash for Ed25519, or
+/// hash with more for a long RSA key.
+const OTHER_SCHEMES: [SigningScheme; 4] = [
+    SigningScheme::EcdsaP384Sha256,
+    SigningScheme::Ed25519Ph,
+    SigningScheme::RsaPkcs1Sha384,
+    SigningScheme::RsaPkcs1Sha512,
+];
 const BUNDLE: &str = "application/vnd.dev.sigstore.bundle";
 const PREDICATE: &str = "https://sigstore.dev/cosign/sign/v1";
 
@@ -39,6 +48,11 @@ impl PublicKey {
             Ok(keys) if keys.is_empty() => Err("it holds no PEM public key. Use the cosign.pub of a key pair".into()),
             keys => keys.map_err(|why| format!("it holds a public key that cannot be used ({why})")),
         }
+    }
+
+    fn has_signed(&self, signed: &[u8], signature: &SignatureBytes) -> bool {
+        let others = OTHER_SCHEMES.into_iter().flat_map(|it| VerificationKey::from_spki_with_scheme(&self.der, it));
+        [self.key.clone()].into_iter().chain(others).any(|key| key.verify(signed, signature).is_ok())
     }
 
     pub fn pem(&self) -> String {
@@ -89,7 +103,7 @@ impl Search<'_> {
     }
 
     fn credit(&mut self, signed: &[u8], signature: &SignatureBytes) {
-        self.signers.extend(self.trust.keys().filter(|key| key.key.verify(signed, signature).is_ok()).cloned());
+        self.signers.extend(self.trust.keys().filter(|key| key.has_signed(signed, signature)).cloned());
     }
 
     /// An attestation by the same key, such as an SBOM, is no signature.
@@ -180,8 +194,13 @@ impl Session<'_> {
     async fn referrers(&mut self, digest: &str, tag: &str) -> Result<Vec<OciDescriptor>> {
         let filtered = format!("referrers/{digest}?artifactType=application%2Fvnd.dev.sigstore.bundle.v0.3%2Bjson");
         for path in [filtered, format!("manifests/{tag}")] {
-            let index: Option<Referrers> = self.document(&path, OCI_IMAGE_INDEX_MEDIA_TYPE).await?;
-            let found: Vec<_> = index.into_iter().flat_map(|index| index.manifests).filter(may_be_signature).collect();
+            let (mut next, mut found) = (Some(self.url(&path)), Vec::new());
+            for _ in 0..MAX_PAGES {
+                let Some(url) = next else { break };
+                let index: Option<Referrers>;
+                (index, next) = self.page(&url, OCI_IMAGE_INDEX_MEDIA_TYPE).await?;
+                found.extend(index.into_iter().flat_map(|index| index.manifests).filter(may_be_signature));
+            }
             if !found.is_empty() {
                 return Ok(found);
             }
@@ -189,14 +208,20 @@ impl Session<'_> {
         Ok(Vec::new())
     }
 
-    /// Nothing if there is none, or it is something else. Registries have many ways to say that they lack an API.
     async fn document<T: DeserializeOwned>(&mut self, path: &str, media_type: &str) -> Result<Option<T>> {
-        let reply = self.send(Call::get(self.url(path), media_type)).await?;
+        Ok(self.page(&self.url(path), media_type).await?.0)
+    }
+
+    /// With the next page's URL. Nothing if there is none, or it is something else: registries have many ways to say that
+    /// they lack an API.
+    async fn page<T: DeserializeOwned>(&mut self, url: &str, media_type: &str) -> Result<(Option<T>, Option<String>)> {
+        let reply = self.send(Call::get(url.into(), media_type)).await?;
         if matches!(reply.status(), 400..=406 | 501) {
-            return Ok(None);
+            return Ok((None, None));
         }
+        let next = next_page(url, &reply);
         let bytes = self.success(reply).await?.read("a list of signatures", MAX_MANIFEST_BYTES).await?;
-        Ok(serde_json::from_slice(&bytes).ok())
+        Ok((serde_json::from_slice(&bytes).ok(), next))
     }
 
     /// Empty if it is too large to be one, or gone, so that it cannot hide the others.
@@ -209,5 +234,26 @@ impl Session<'_> {
             return Ok(Vec::new());
         }
         self.success(reply).await?.read("a signature", MAX_SIGNATURE_BYTES).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_p384_key_may_have_signed_a_sha256_hash() {
+        let key = "-----BEGIN PUBLIC KEY-----\n\
+            MHYwEAYHKoZIzj0CAQYFK4EEACIDYgAEprNs9AQVXlgQnILCC9/OAfH8RgtNO7xc\n\
+            TuRoAh87NF5LnL7Klyz0skV9WCkAwKDj9DJKbK8Goe5pIAMi/oe4ZQ2qhypHDJfC\n\
+            pbSkXEYJK7o6JWZaEtkEq26dNjUIqGSN\n\
+            -----END PUBLIC KEY-----";
+        let signature = SignatureBytes::from_base64(
+            "MGYCMQDMvfW+dokc10sOXJ+0IsdzgidxzyA2XWY3UOe9lJOe2zR54soYCl+Jd4VfcnFJ2rwC\
+            MQDvpHC9BifsFhY9Pb5YNO7urCYmflFU8thmUd8GreHD/GlycCxgOoGF5VxUZ8MQdVg=",
+        )
+        .unwrap();
+        let key = &PublicKey::parse_all(key).unwrap()[0];
+        assert!(key.has_signed(b"signed", &signature) && !key.has_signed(b"other", &signature));
     }
 }

@@ -17,7 +17,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 use trimtab_core::access::{Endpoint, Network, is_public};
 use trimtab_core::units::{show_bytes, show_duration};
 use trimtab_core::{Error, Result};
-use trimtab_net::client::{Dialer, HttpClient, HttpError, endpoint_of};
+use trimtab_net::client::{Dialer, HttpClient, HttpError, Proxy, endpoint_of};
 
 use super::{Caller, Registries};
 use crate::reason::{REGISTRY_NOT_ALLOWED, REGISTRY_TIMEOUT, REGISTRY_UNAVAILABLE};
@@ -98,7 +98,7 @@ impl Registries {
     /// For one session.
     pub(super) fn client(&self) -> HttpClient {
         let dialer = match &self.caller {
-            Caller::User => Dialer { uses_proxy: true, ..Dialer::default() },
+            Caller::User => Dialer { proxy: Proxy::Environment, ..Dialer::default() },
             Caller::Host { networks, .. } => {
                 let networks = networks.clone();
                 let check = move |endpoint: &Endpoint, address: IpAddr| {
@@ -136,6 +136,12 @@ impl Reply {
 
     pub fn header(&self, name: http::HeaderName) -> Option<&str> {
         self.response.headers().get(name)?.to_str().ok()
+    }
+
+    /// A header that holds a list, and may come in several lines.
+    pub fn list(&self, name: http::HeaderName) -> String {
+        let lines = self.response.headers().get_all(name).iter().filter_map(|line| line.to_str().ok());
+        lines.collect::<Vec<_>>().join(", ")
     }
 
     /// Reads at most `limit` bytes of `what`, and logs its progress if that takes a while.

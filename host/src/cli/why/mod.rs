@@ -2,8 +2,8 @@
 
 mod text;
 
+use std::collections::BTreeSet;
 use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -56,12 +56,17 @@ pub struct Why {
     insecure_skip_tls_verify: bool,
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct NotFound(String);
+
 async fn get(client: &Client, route: &str, query: &[(&str, Option<&str>)]) -> Result<Bytes> {
     let pairs = query.iter().filter_map(|(name, value)| Some((name, (*value)?)));
     let path =
         format!("/api/v1/{route}?{}", form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish());
     let response = client.get(&path).await.map_err(|error| {
-        let is_untrusted = matches!(error.downcast_ref(), Some(HttpError::UnknownIssuer(_) | HttpError::BadCertificate(_)));
+        let is_untrusted =
+            matches!(error.downcast_ref(), Some(HttpError::UnknownIssuer(_) | HttpError::BadCertificate(_)));
         let hint = if is_untrusted {
             ". Pass --certificate-authority or, through a port-forward, --insecure-skip-tls-verify"
         } else {
@@ -73,6 +78,9 @@ async fn get(client: &Client, route: &str, query: &[(&str, Option<&str>)]) -> Re
         let said = String::from_utf8_lossy(response.body());
         let lacks_token = response.status() == http::StatusCode::UNAUTHORIZED && client.is_secure();
         let remedy = if lacks_token { ". Pass a Kubernetes token with --token or TRIMTAB_TOKEN" } else { "" };
+        if response.status() == http::StatusCode::NOT_FOUND && said.trim() != "not found" {
+            return Err(NotFound(clip(said.trim(), 1000).into()).into());
+        }
         bail!("{} answered {}: {}{remedy}", client.address(), response.status(), clip(said.trim(), 1000));
     }
     Ok(response.into_body())
@@ -80,20 +88,12 @@ async fn get(client: &Client, route: &str, query: &[(&str, Option<&str>)]) -> Re
 
 impl Why {
     pub async fn execute(self, cache_dir: &Path) -> Result<()> {
-        let parts = self.name.as_deref().map(|name| (self.object.as_str(), name)).or(self.object.split_once('/'));
-        let Some((kind, name)) =
-            parts.filter(|(kind, name)| !kind.is_empty() && !name.is_empty() && !name.contains('/'))
-        else {
-            bail!(
-                "{:?} does not name an object. Write it as KIND/NAME, such as myapp/web, with -n for its namespace",
-                self.object
-            );
-        };
+        let (kind, namespace, name) = self.subject()?;
         let clients = self.clients(cache_dir)?;
         let query = [
             ("kind", Some(kind)),
             ("name", Some(name)),
-            ("namespace", self.namespace.as_deref()),
+            ("namespace", namespace),
             ("handler", self.handler.as_deref()),
         ];
         let (mut findings, mut unreachable, mut failures) = (Vec::new(), Vec::new(), Vec::new());
@@ -119,19 +119,46 @@ impl Why {
         if failures.len() == clients.len() {
             return Err(failures.remove(0));
         }
+        // Of several hosts, only one need have the handler or the kind.
+        failures.retain(|error| !error.is::<NotFound>());
         unreachable.extend(failures.iter().map(|error| format!("{error:#}").into()));
         unreachable
             .iter()
             .filter_map(Value::as_str)
             .for_each(|why| tracing::warn!("the answer may be incomplete: {why}"));
-        rank(&mut findings);
+        let left_out = rank(&mut findings);
         if let Some(path) = &self.save {
             return self.save_to(path, &findings, &clients).await;
         }
+        let asked = format!("{kind}/{name}");
+        if let Some(run) = self.run.filter(|run| !findings.iter().any(|finding| text::run_in(finding, *run).is_some()))
+        {
+            bail!("the host remembers no run {run} of {asked}. Without --run, `-o json` lists those that it does");
+        }
         print(&match self.output {
-            Output::Json => format!("{:#}\n", json!({"findings": findings, "unreachable": unreachable})),
-            Output::Text => text::explain(&format!("{kind}/{name}"), &findings, self.run, self.server.is_some())?,
+            Output::Json => {
+                format!("{:#}\n", json!({"findings": findings, "leftOut": left_out, "unreachable": unreachable}))
+            }
+            Output::Text => text::explain(&asked, &findings, self.run, self.server.is_some()),
         })
+    }
+
+    /// The kind, the namespace and the name. An object may be written as this command prints it.
+    fn subject(&self) -> Result<(&str, Option<&str>, &str)> {
+        let parts: Vec<&str> =
+            self.object.split(['/', ' ']).chain(self.name.iter().flat_map(|it| it.split('/'))).collect();
+        match parts[..] {
+            _ if parts.contains(&"") => {}
+            [kind, name] => return Ok((kind, self.namespace.as_deref(), name)),
+            [kind, namespace, name] if self.namespace.as_ref().is_none_or(|given| given == namespace) => {
+                return Ok((kind, Some(namespace), name));
+            }
+            _ => {}
+        }
+        bail!(
+            "{:?} does not name an object. Write it as KIND/NAME, such as myapp/web, with -n for its namespace",
+            parts.join("/")
+        )
     }
 
     fn clients(&self, cache_dir: &Path) -> Result<Vec<Client>> {
@@ -162,6 +189,11 @@ impl Why {
     }
 
     async fn save_to(&self, path: &Path, findings: &[Value], clients: &[Client]) -> Result<()> {
+        let objects: BTreeSet<String> =
+            findings.iter().filter(|it| !it["object"].is_null()).map(|it| text::named(&it["object"])).collect();
+        if objects.len() > 1 && self.run.is_none() {
+            bail!("that names {}. Say which with -n, or the run with --run", Vec::from_iter(objects).join(" and "));
+        }
         let recorded =
             findings.iter().flat_map(|finding| text::items(&finding["recordings"]).iter().map(move |it| (finding, it)));
         let Some((finding, recording)) =
@@ -175,13 +207,25 @@ impl Why {
         let client =
             clients.iter().find(|client| finding["server"] == client.address()).context("no host gave that")?;
         let run = recording["run"].to_string();
-        let file = get(client, "recording", &[("handler", finding["handler"].as_str()), ("run", Some(&run))]).await?;
-        // It holds whole objects.
-        let opened = std::fs::File::options().write(true).create(true).truncate(true).mode(0o600).open(path);
-        opened
-            .and_then(|mut opened| opened.write_all(&file))
-            .with_context(|| format!("cannot write {}", path.display()))?;
+        let file = get(
+            client,
+            "recording",
+            &[("handler", finding["handler"].as_str()), ("run", Some(&run)), ("began", recording["began"].as_str())],
+        )
+        .await?;
+        write_privately(path, &file).with_context(|| format!("cannot write {}", path.display()))?;
         let ended = if recording["failed"] == true { "failed" } else { "succeeded" };
         print(&format!("Saved run {run}, which {ended}, to {}. `trimtab replay` repeats it.\n", path.display()))
     }
+}
+
+/// A recording holds whole objects, so it is never in a file that others may read or have open.
+fn write_privately(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
+    if path.metadata().is_ok_and(|found| !found.is_file()) {
+        return std::fs::write(path, bytes);
+    }
+    let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+    let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
+    file.write_all(bytes)?;
+    Ok(file.persist(path).map(drop)?)
 }

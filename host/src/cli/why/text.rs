@@ -1,6 +1,5 @@
 //! A console's findings, for a terminal.
 
-use anyhow::{Result, bail};
 use serde_json::Value;
 use trimtab_core::text::{clip, one_line};
 use trimtab_core::units::show_duration;
@@ -16,9 +15,13 @@ fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-fn named(object: &Value) -> String {
+pub fn named(object: &Value) -> String {
     let name = format!("{}/{}", text(&object["namespace"]), text(&object["name"]));
     format!("{} {}", text(&object["kind"]), name.trim_start_matches('/'))
+}
+
+pub fn run_in(finding: &Value, number: u64) -> Option<&Value> {
+    items(&finding["runs"]).iter().chain([&finding["writtenBy"]]).find(|run| run["number"] == number)
 }
 
 fn ago(time: &Value) -> String {
@@ -89,22 +92,23 @@ impl Page {
             "primary" => self.line(&format!("Nothing runs for {object} in {who}: {idle}.")),
             "child" => self.line(&format!("{object} is a child of {primary}, by {who}.")),
             "written" => self.line(&format!("{object} is written by the runs of {primary}, in {who}.")),
-            "read" => return self.line(&format!("A change to {object} wakes {primary}, in {who}.")),
+            "read" => self.line(&format!("A change to {object} wakes {primary}, in {who}.")),
             _ => return self.line(&format!("Handler {handler} has loaded no module, so it may be the one: {idle}.")),
         }
         let last = runs.first();
-        if let Some(wanted) = wanted {
-            runs.iter().filter(|run| run["number"] == wanted).for_each(|run| self.run("The run", run));
-        } else if role == "primary" {
-            last.inspect(|run| self.run("Last run", run));
-            runs.iter()
-                .find(|run| run["wrote"] == true)
-                .filter(|run| Some(*run) != last)
-                .inspect(|run| self.run("Last run that wrote", run));
-        } else if finding["writtenBy"].is_null() {
-            self.line("No run that the host remembers has had to write it.");
-        } else {
-            self.run("Last written by", &finding["writtenBy"]);
+        wanted.and_then(|number| run_in(finding, number)).inspect(|run| self.run("The run", run));
+        if role == "read" {
+            return;
+        }
+        match &finding["writtenBy"] {
+            _ if wanted.is_some() => {}
+            _ if role == "primary" => {
+                last.inspect(|run| self.run("Last run", run));
+                let wrote = runs.iter().find(|run| run["wrote"] == true);
+                wrote.filter(|run| Some(*run) != last).inspect(|run| self.run("Last run that wrote", run));
+            }
+            Value::Null => self.line("No run that the host remembers has had to write it."),
+            run => self.run("Last written by", run),
         }
         if let Some(run) =
             last.filter(|run| role != "primary" && wanted.is_none() && run["number"] != finding["writtenBy"]["number"])
@@ -131,6 +135,13 @@ impl Page {
                 [primary.as_str()].into_iter().chain(waiting).collect(),
                 finding["waitingOnMore"].as_u64().unwrap_or(0),
             );
+            let (failure, ready) = (&finding["failure"], &finding["ready"]);
+            if !failure.is_null() && last.is_none_or(|run| run["end"]["outcome"] != "failed") {
+                self.list("Failing", vec![&format!("{}: {}", text(&failure["reason"]), text(&failure["message"]))], 0);
+            }
+            if !ready.is_null() && ready["status"] != "True" {
+                self.list("Ready", vec![&format!("{} ({})", text(&ready["status"]), text(&ready["reason"]))], 0);
+            }
             self.list("Next run", vec![text(&finding["next"]["text"])], 0);
         }
         let recorded: Vec<String> = items(&finding["recordings"]).iter().map(|it| it["run"].to_string()).collect();
@@ -145,7 +156,7 @@ impl Page {
 }
 
 /// `is_remote` if access reviews may have hidden handlers.
-pub fn explain(asked: &str, findings: &[Value], run: Option<u64>, is_remote: bool) -> Result<String> {
+pub fn explain(asked: &str, findings: &[Value], run: Option<u64>, is_remote: bool) -> String {
     let mut page = Page::default();
     if findings.is_empty() {
         let seen = if is_remote { " that you may see" } else { "" };
@@ -156,11 +167,6 @@ pub fn explain(asked: &str, findings: &[Value], run: Option<u64>, is_remote: boo
             page.line("To see a Handler, your token needs `get` on handlers.trimtab.dev in its namespace.");
         }
     }
-    let is_kept =
-        |run: &u64| findings.iter().flat_map(|finding| items(&finding["runs"])).any(|kept| kept["number"] == *run);
-    if let Some(run) = run.filter(|run| !is_kept(run)) {
-        bail!("the host remembers no run {run} of {asked}. `-o json` lists those that it does");
-    }
     for (at, finding) in findings.iter().enumerate() {
         if at > 0 && (findings[at - 1]["role"] != "read" || finding["role"] != "read") {
             page.line("");
@@ -170,5 +176,8 @@ pub fn explain(asked: &str, findings: &[Value], run: Option<u64>, is_remote: boo
         }
         page.finding(finding, run);
     }
-    Ok(page.0)
+    if let Some(more) = findings.last().and_then(|last| last["leftOut"].as_u64()) {
+        page.line(&format!("And {more} more. Narrow the question with -n or --handler."));
+    }
+    page.0
 }

@@ -2,6 +2,10 @@
 
 const TOKEN = "trimtab-token";
 const PATIENCE_MS = 30_000;
+/** A page is not told why a connection failed. */
+const SILENT_OR_NEW =
+  "the host does not answer, or it has restarted with a certificate that this browser has not accepted. " +
+  "Check any port-forward, and reload the page";
 
 export class Refusal extends Error {
   /** @param {number} status 0 if no answer came @param {string} message */
@@ -39,7 +43,7 @@ export async function get(request, signal) {
     headers: token ? { authorization: `Bearer ${token}` } : {},
     signal: AbortSignal.any([AbortSignal.timeout(PATIENCE_MS), ...(signal ? [signal] : [])]),
   }).catch(() => {
-    throw new Refusal(0, "the host does not answer");
+    throw new Refusal(0, location.protocol === "https:" ? SILENT_OR_NEW : "the host does not answer");
   });
   if (response.ok) return response;
   throw new Refusal(response.status, (await response.text()).trim() || `status ${response.status}`);

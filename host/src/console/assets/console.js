@@ -23,6 +23,10 @@ const feed = new Feed(draw);
 let address = here();
 /** The list as it was left, with its namespace and filter. */
 let home = "#/";
+/** The request less its filter: what the page is about. */
+let subject = "";
+/** The link by which the page was left, to be focused once it is drawn. @type {string | undefined} */
+let exit;
 
 /** @param {string} token */
 function signIn(token) {
@@ -39,7 +43,11 @@ function content() {
   if (refusal && feed.needsUser() && page === handlersPage) {
     return namespacePrompt(refusal.message, query.get("namespace"));
   }
-  const retry = h("button", { type: "button", onclick: () => feed.refresh() }, "Try again");
+  // Only a reload lets the browser ask about a new certificate.
+  const retry =
+    refusal?.status === 0
+      ? h("button", { type: "button", onclick: () => location.reload() }, "Reload")
+      : h("button", { type: "button", onclick: () => feed.refresh() }, "Try again");
   const title = answer ? "This may be out of date" : "This cannot be shown";
   const trouble =
     refusal &&
@@ -50,11 +58,22 @@ function content() {
 
 function draw() {
   document.title = `${PAGES.get(address.path)?.title(address.query) ?? "Not found"} · trimtab`;
-  const page = h("div", { key: feed.request, class: "stack" }, content());
+  const page = h("div", { key: subject, class: "stack" }, content());
   const prompt = root.querySelector("[data-first]");
   render(root, frame({ feed, home, isHome: address.path === "", signOut: () => signIn("") }, page));
   const field = root.querySelector("[data-first]");
   if (field !== prompt && field instanceof HTMLElement) field.focus();
+  if (feed.answer && exit) {
+    const links = /** @type {NodeListOf<HTMLElement>} */ (root.querySelectorAll(`main a[href="${CSS.escape(exit)}"]`));
+    [...links].find((link) => link.checkVisibility())?.focus();
+    exit = undefined;
+  }
+}
+
+/** @param {Event} event */
+function noteExit({ target }) {
+  const link = target instanceof Element && target.closest("main a");
+  if (link) history.replaceState({ exit: link.getAttribute("href") }, "");
 }
 
 function focusPage() {
@@ -73,13 +92,19 @@ function navigate() {
   const before = address;
   address = here();
   if (address.path === "") home = location.hash || "#/";
-  const request = PAGES.get(address.path)?.request(address.query) ?? "";
-  const isNew = request !== feed.request;
+  const unfiltered = new URLSearchParams(address.query);
+  unfiltered.delete("filter");
+  const [request = "", about = ""] = [address.query, unfiltered].map((it) => PAGES.get(address.path)?.request(it));
+  const isNew = about !== subject;
+  subject = about;
+  exit = isNew ? history.state?.exit : undefined;
   if (isNew || token) feed.follow(request);
+  else if (request !== feed.request) feed.refine(request);
   draw();
   return isNew || before.query.get("finding") !== address.query.get("finding");
 }
 
 addEventListener("hashchange", () => navigate() && focusPage());
+addEventListener("click", noteExit);
 addEventListener("keydown", onKey);
 navigate();

@@ -6,10 +6,13 @@ const INTERVAL_MS = 2000;
 /** A host that is slow to answer is asked less often. */
 const REST_PER_WORK = 10;
 const LONGEST_REST_MS = 30_000;
+const LATE_MS = 3000;
 
 export class Feed {
   request = "";
   isPaused = false;
+  /** The request under way has had no answer for long. */
+  isLate = false;
   /** @type {{latest: unknown, first: unknown, at: Date} | null} */
   answer = null;
   /** @type {import("./api.js").Refusal | null} */
@@ -31,6 +34,12 @@ export class Feed {
     this.refresh();
   }
 
+  /** Keeps what it has until the answer comes. @param {string} request */
+  refine(request) {
+    this.request = request;
+    this.refresh();
+  }
+
   /** @param {boolean} isPaused */
   pause(isPaused) {
     this.isPaused = isPaused;
@@ -43,6 +52,10 @@ export class Feed {
     if (!this.request) return;
     const { signal } = this.#asking;
     const began = performance.now();
+    this.#timer = setTimeout(() => {
+      this.isLate = true;
+      this.#onChange();
+    }, LATE_MS);
     try {
       const latest = await (await get(this.request, signal)).json();
       if (signal.aborted) return;
@@ -54,6 +67,7 @@ export class Feed {
       // An old answer helps while the host is down, but not once the host has said no.
       if ([401, 403, 404].includes(this.refusal.status)) this.answer = null;
     }
+    this.#stop();
     const rest = Math.min(LONGEST_REST_MS, Math.max(INTERVAL_MS, (performance.now() - began) * REST_PER_WORK));
     if (this.#isLive()) this.#timer = setTimeout(() => this.refresh(), rest);
     this.#onChange();
@@ -75,6 +89,7 @@ export class Feed {
   }
 
   #stop() {
+    this.isLate = false;
     clearTimeout(this.#timer);
     this.#asking.abort();
     this.#asking = new AbortController();

@@ -16,8 +16,9 @@ const NAMESPACE = {
 
 export function askForm() {
   const onsubmit = submitted((field) => {
-    const [kind, name] = field("object").split("/");
-    location.hash = withQuery("#/object", { kind, namespace: field("namespace"), name });
+    // KIND/NAME, or KIND NAMESPACE/NAME as the console itself writes it.
+    const [kind, ...rest] = field("object").split(/[\s/]+/);
+    location.hash = withQuery("#/object", { kind, namespace: rest.at(-2) ?? field("namespace"), name: rest.at(-1) });
   });
   return h(
     "form",
@@ -27,7 +28,7 @@ export function askForm() {
       id: "ask",
       name: "object",
       required: true,
-      pattern: "\\s*[^\\s\\/]+/[^\\s\\/]+\\s*",
+      pattern: "\\s*[^\\s\\/]+([\\s\\/]+[^\\s\\/]+){1,2}\\s*",
       title: "KIND/NAME, such as deployment/web",
       placeholder: "Ask about KIND/NAME",
       "aria-label": "Ask about KIND/NAME",

@@ -12,7 +12,7 @@ const LOGO = "M4 2h6l4 20H9C6 17 4 10 4 2zM14 9h4l3 13h-4.5z";
 
 /** @param {Feed} feed */
 function liveness(feed) {
-  const tone = feed.isPaused ? "quiet" : feed.refusal ? "bad" : "good";
+  const tone = feed.isPaused ? "quiet" : feed.refusal ? "bad" : feed.isLate ? "warn" : "good";
   const text = feed.answer && `${tone === "good" ? "Live" : "As of"} ${clock(feed.answer.at)}`;
   const onclick = () => feed.pause(!feed.isPaused);
   return [

@@ -3,7 +3,7 @@
 import { amend, objectAddress } from "./address.js";
 import { h } from "./dom.js";
 import { count, fullName } from "./format.js";
-import { card, empty } from "./parts.js";
+import { card, empty, muted, objectLink } from "./parts.js";
 import { idOf, tiesOf } from "./ties.js";
 
 /** @import { Tie } from "./ties.js" */
@@ -56,6 +56,15 @@ function edge({ relation }, x, y, middle) {
   );
 }
 
+/** The same, for a screen that is too narrow for the drawing. @param {Tie[]} ties */
+function list(ties) {
+  const items = ties.map(({ id, relation, object, kind, name, note }) => {
+    const text = `${kind} ${name}`;
+    return h("li", { key: `${relation} ${id}` }, muted(relation), " ", object ? objectLink(object, text) : text, note && ` (${note})`);
+  });
+  return h("ul", { class: "ties" }, items);
+}
+
 /** @param {Finding} finding @param {Finding[]} all @param {URLSearchParams} query */
 export function graph(finding, all, query) {
   const { primary, object } = finding;
@@ -85,5 +94,6 @@ export function graph(finding, all, query) {
   );
   const onclick = () => amend({ whole: isWhole ? null : 1 });
   const toggle = h("button", { type: "button", onclick }, isWhole ? "Show fewer" : `Show all ${count(ties.length)}`);
-  return card(title, sides.some((side) => side.length > FEW) && toggle, h("div", { class: "graph scroll" }, drawing));
+  const beside = sides.some((side) => side.length > FEW) && toggle;
+  return card(title, beside, h("div", { class: "graph" }, drawing, list([...left, ...right])));
 }

@@ -1,9 +1,10 @@
 // The page of one handler.
 
-import { objectAddress, withQuery } from "./address.js";
+import { withQuery } from "./address.js";
 import { h } from "./dom.js";
-import { capital, count, fullName, named } from "./format.js";
+import { capital, count } from "./format.js";
 import * as parts from "./parts.js";
+import { primaries } from "./primaries.js";
 import { usageMeters } from "./usage.js";
 
 /** @import { Handler, Page } from "./types.js" */
@@ -16,11 +17,15 @@ function kindCell(kind, detail) {
 }
 
 /** The state's own reason is mostly one of the problems too. @param {Handler} handler */
-function problems({ state, reason, message, problems }) {
+function problems(handler) {
+  const { state, reason, message, problems, lacks } = handler;
   const isListed = problems.some((it) => it.reason === reason && it.message === message);
   const all = reason && !isListed ? [{ reason, message: message ?? "" }, ...problems] : problems;
   const notices = all.map((it) => parts.notice(parts.STATE_TONES[state], it.reason, capital(it.message)));
-  return all.length > 0 && h("section", { class: "stack", "aria-label": "Problems" }, notices);
+  const failing = parts.failingText(handler);
+  if (failing) notices.push(parts.notice("bad", "Failing", `${failing}.`));
+  if (lacks.length > 0) notices.push(parts.notice("warn", "The module asks for more than it is granted", lacks.join("\n")));
+  return notices.length > 0 && h("section", { class: "stack", "aria-label": "Problems" }, notices);
 }
 
 /** @param {Handler} handler */
@@ -62,58 +67,30 @@ function webhooks({ webhooks, converters }) {
   );
 }
 
-/** @param {Handler} handler @param {URLSearchParams} query */
-function objects({ name, objects, objectCount }, query) {
-  if (objects.length === 0) {
-    return card("Objects", null, parts.empty("No runs yet", "An object appears here once it has run on this host."));
-  }
-  const matching = parts.filtered(objects, query, (it) => [named(it.object), it.controller, it.end.text]);
-  const { rows, pager } = parts.paged(matching, query);
-  const body = rows.map(({ object, controller, runs, began, end }) => {
-    const link = h("a", { href: objectAddress(object, name) }, fullName(object));
-    const more = end.text !== end.outcome && h("small", { title: end.text }, end.text);
-    return h(
-      "tr",
-      { key: `${controller} ${fullName(object)}` },
-      h("th", { scope: "row" }, link, h("small", {}, object.kind)),
-      h("td", { class: "wide" }, parts.badge(parts.OUTCOME_TONES[end.outcome], capital(end.outcome)), more),
-      h("td", {}, parts.time(began)),
-      h("td", {}, controller),
-      numberCell(runs),
-    );
-  });
-  const columns = [["Object", "Last run", "Began", "Controller"].map((it) => column(it)), column("Runs kept", true)];
-  const part = objectCount > objects.length ? `${count(objects.length)} of ${count(objectCount)}: ` : "";
-  return card(
-    "Objects",
-    [parts.filterBox("Filter objects", query), parts.muted(capital(`${part}failing first, then the latest`)), pager],
-    body.length > 0 ? table(columns, body) : parts.empty("No object matches", "Any object can be asked about above."),
-  );
-}
-
 /** @type {Page<Handler>} */
 export const handlerPage = {
   title: (query) => query.get("name") ?? "Handler",
-  request: (query) => withQuery("handler", { name: query.get("name") }),
+  request: (query) => withQuery("handler", { name: query.get("name"), filter: query.get("filter") }),
   view(it, query) {
     const module = it.module && parts.muted(["Module", it.module, it.version].join(" "));
     const digest = it.digest && h("code", { class: "digest muted", title: it.digest }, it.digest);
     const idle = parts.empty("Nothing is in use", "The handler does not run on this replica.");
     return [
-      parts.heading(it.name, parts.badge(parts.STATE_TONES[it.state], it.state), module, digest),
+      parts.heading(it.name, h("span", {}, parts.stateBadges(it)), module, digest),
       problems(it),
       parts.facts(
         [
           ["Queued", count(it.queued)],
           ["Running", count(it.running)],
+          ["Failing now", h("span", { class: it.failing.objects > 0 && "toned bad" }, count(it.failing.objects))],
           ["Runs", count(it.runs)],
-          ["Failures", h("span", { class: it.failures > 0 && "toned bad" }, count(it.failures))],
+          ["Failed runs", count(it.failures)],
         ],
         "figures",
       ),
       card("Use against limits", null, it.usage.length > 0 ? usageMeters(it.usage) : idle),
       h("div", { key: "parts", class: "beside" }, controllers(it), webhooks(it)),
-      objects(it, query),
+      primaries(it, query),
     ];
   },
 };

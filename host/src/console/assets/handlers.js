@@ -21,9 +21,9 @@ const otherUse = (handler) => fullest(handler.usage.filter((it) => it.name !== "
 
 /** Lower is worse. Counts are left out, or rows would move at each refresh. @param {Summary} handler */
 function health(handler) {
-  if (handler.state === "Running" && share(fullest(handler.usage)) >= NEAR_LIMIT)
-    return STATES.indexOf("Degraded") + 0.5;
-  return STATES.indexOf(handler.state) - (handler.failures > 0 ? 0.25 : 0);
+  const isAtRisk = handler.lacks.length > 0 || share(fullest(handler.usage)) >= NEAR_LIMIT;
+  if (handler.state === "Running" && isAtRisk) return STATES.indexOf("Degraded") + 0.5;
+  return STATES.indexOf(handler.state) - (handler.failing.objects > 0 ? 0.25 : 0);
 }
 
 /** @type {Column[]} */
@@ -33,7 +33,7 @@ const COLUMNS = [
   { id: "queued", title: "Queued", isNumber: true, order: (it) => -it.queued },
   { id: "running", title: "Running", isNumber: true, order: (it) => -it.running },
   { id: "runs", title: "Runs", isNumber: true, order: (it) => -it.runs },
-  { id: "failures", title: "Failures", isNumber: true, order: (it) => -it.failures },
+  { id: "failing", title: "Failing", hint: "Objects that fail now", isNumber: true, order: (it) => -it.failing.objects },
   { id: "memory", title: "Peak memory", hint: PEAK, order: (it) => -share(use(it, "memory")) },
   { id: "cpu", title: "Peak CPU time", hint: PEAK, order: (it) => -share(use(it, "cpuTime")) },
   { id: "other", title: "Other limits", hint: "The fullest of the rest", order: (it) => -share(otherUse(it)) },
@@ -66,15 +66,14 @@ function sortingHead(column, query) {
 function row(it) {
   const link = h("a", { href: handlerAddress(it.name) }, it.name);
   const module = h("small", {}, [it.module ?? "no module", it.version].join(" "));
-  const trouble = it.reason && `${it.reason}: ${it.message}`;
-  const state = parts.badge(parts.STATE_TONES[it.state], it.state);
+  const trouble = it.reason ? `${it.reason}: ${it.message}` : parts.failingText(it);
   return h(
     "tr",
     { key: it.name },
     h("th", { scope: "row" }, link, module),
-    h("td", {}, state, trouble && h("small", { title: trouble }, trouble)),
+    h("td", {}, parts.stateBadges(it), trouble && h("small", { class: "reason", title: trouble }, trouble)),
     [it.queued, it.running, it.runs].map((number) => parts.numberCell(number)),
-    parts.numberCell(it.failures, "bad"),
+    parts.numberCell(it.failing.objects, "bad"),
     usageCell(use(it, "memory")),
     usageCell(use(it, "cpuTime")),
     usageCell(otherUse(it), true),
@@ -96,13 +95,24 @@ function stateButtons(handlers, chosen) {
   return h("div", { class: "states", role: "group", "aria-label": "State" }, button(null, "", handlers.length), states);
 }
 
+/** @param {Handlers} answer @param {string} place */
+function whyNone({ unreachable, viewer, missingRule }, place) {
+  if (missingRule) {
+    const remedy = [`${viewer} needs this rule${place}, or can name another namespace above: `, h("code", {}, missingRule)];
+    return parts.empty(`You may not see the handlers${place}`, remedy);
+  }
+  if (unreachable.length > 0) return parts.empty("None found so far", "They appear here as they are found.");
+  return parts.empty(`No handlers${place}`, "New ones appear here as they come.");
+}
+
 /** @type {Page<Handlers>} */
 export const handlersPage = {
   title: () => "Handlers",
   request: (query) => withQuery("handlers", { namespace: query.get("namespace") }),
-  view({ handlers, namespace, unreachable }, query) {
+  view(answer, query) {
+    const { handlers, namespace, unreachable, viewer } = answer;
     const state = query.get("state");
-    const matching = parts.filtered(handlers, query, (it) => [it.name, it.module, it.state, it.reason, it.message]);
+    const matching = parts.filtered(handlers, query, (it) => [it.name, it.module, it.state, it.reason, it.message, it.failing.reason]);
     const chosen = matching.filter((it) => !state || it.state === state);
     const { rows, pager } = parts.paged(sorted(chosen, query), query);
     /** @param {"queued" | "running"} field */
@@ -112,12 +122,10 @@ export const handlersPage = {
     const hasNamespaces = Boolean(namespace) || handlers.some((it) => it.name.includes("/"));
     const columns = COLUMNS.map((column) => sortingHead(column, query));
     const clear = h("button", { type: "button", onclick: () => amend({ filter: null, state: null }) }, "Show all");
-    const nothing =
-      handlers.length > 0
-        ? parts.empty("No handler matches", clear)
-        : parts.empty(`No handlers${place}`, "This host has none that you may see. New ones appear here as they come.");
+    const nothing = handlers.length > 0 ? parts.empty("No handler matches", clear) : whyNone(answer, place);
+    const who = viewer && h("p", { class: "lead muted" }, `Signed in as ${viewer}`);
     return [
-      parts.heading("Handlers", parts.muted(summary), hasNamespaces && namespaceForm(namespace)),
+      parts.heading("Handlers", parts.muted(summary), hasNamespaces && namespaceForm(namespace), who),
       parts.unreachable(unreachable),
       h(
         "section",

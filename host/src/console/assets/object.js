@@ -35,11 +35,12 @@ function sentence({ role, idle, handler, controller, primary }) {
 }
 
 /** @param {Finding} finding @returns {[Tone, string]} */
-function standing({ idle, next, runs }) {
+function standing({ idle, next, runs, failure, ready }) {
   if (idle) return [idle.reason === "Refused" ? "bad" : "warn", "Does not run"];
-  if (next?.failures) return ["bad", "Failing"];
+  if (failure || next?.failures) return ["bad", "Failing"];
   if (next?.state === "running" || next?.state === "queued") return ["info", capital(next.state)];
   if (runs?.[0]?.end.outcome === "pending") return ["info", "Cleaning up"];
+  if (ready && ready.status !== "True") return ["warn", "Not ready"];
   return runs?.[0]?.end.outcome === "succeeded" ? ["good", "Succeeded"] : ["quiet", "Waiting"];
 }
 
@@ -58,9 +59,10 @@ function waitingOn({ primary, waitingOn = [], waitingOnMore = 0 }) {
 
 /** @param {Finding} finding */
 function outlook(finding) {
-  const { idle, next, role, primary, runs, writtenBy } = finding;
+  const { idle, next, role, primary, runs, writtenBy, ready } = finding;
   const last = runs?.[0];
   const body = parts.facts([
+    ["Ready", ready && (ready.reason ? `${ready.status} (${ready.reason})` : ready.status)],
     ["Last run", last && [parts.time(last.began), `, ${last.end.outcome}`]],
     ["Last written", writtenBy && [parts.time(writtenBy.began), `, by run ${writtenBy.number}`]],
     ["Next run", idle || !next ? "None is planned" : capital(next.text)],
@@ -70,8 +72,8 @@ function outlook(finding) {
   return card("Now", [parts.badge(...standing(finding)), whose], h("div", { class: "body" }, body));
 }
 
-/** @param {Finding[]} findings @param {Finding} chosen */
-function otherFindings(findings, chosen) {
+/** @param {Finding[]} findings @param {Finding} chosen @param {number} leftOut */
+function otherFindings(findings, chosen, leftOut) {
   const items = findings.map((it) => {
     const show = h("a", { class: "show", href: amended({ finding: keyOf(it), run: null }) }, "Show");
     const isNamesake = it.object && chosen.object && idOf(it.object) !== idOf(chosen.object);
@@ -79,7 +81,8 @@ function otherFindings(findings, chosen) {
     const idle = it.idle && parts.muted(` ${capital(it.idle.text)}.`);
     return it !== chosen && h("li", { key: keyOf(it) }, h("span", {}, which, sentence(it), idle), show);
   });
-  return findings.length > 1 && card("Also", null, h("ul", { class: "findings" }, items));
+  const cut = leftOut > 0 && parts.muted(`${count(leftOut)} more are not listed. Name a namespace or a handler`);
+  return (findings.length > 1 || cut) && card("Also", cut, h("ul", { class: "findings" }, items));
 }
 
 /** @param {URLSearchParams} query */
@@ -93,7 +96,7 @@ export const objectPage = {
   title: (query) => Object.values(asked(query)).join(" "),
   request: (query) =>
     withQuery("why", Object.fromEntries(["kind", "name", "namespace", "handler"].map((it) => [it, query.get(it)]))),
-  view({ findings, unreachable }, query, first) {
+  view({ findings, leftOut, unreachable }, query, first) {
     const finding = choose(findings, query.get("finding"));
     const { kind, name } = finding?.object ? { ...finding.object, name: fullName(finding.object) } : asked(query);
     const widen = query.has("handler") && h("a", { href: amended({ handler: null }) }, "Ask every handler");
@@ -105,11 +108,13 @@ export const objectPage = {
       parts.unreachable(unreachable),
     ];
     if (!finding) {
+      const title = unreachable.length > 0 ? "Nothing found so far" : "Nothing runs for it";
       const why = "No handler that you may see reconciles that kind, and none has read or written that object.";
-      return [top, h("div", { class: "card" }, parts.empty("Nothing runs for it", why))];
+      return [top, h("div", { class: "card" }, parts.empty(title, why))];
     }
     const { idle } = finding;
     const last = finding.runs?.[0];
+    const failure = last?.end.outcome === "failed" ? last.end : finding.failure;
     // Not the latest answer's, or each new run would unfold under the reader.
     const opening = choose(first.findings, keyOf(finding));
     const open = Number(query.get("run")) || (opening && (opening.writtenBy ?? runsOf(opening)[0])?.number);
@@ -117,11 +122,9 @@ export const objectPage = {
     return [
       top,
       idle && parts.notice(standing(finding)[0], idle.reason, capital(idle.text)),
-      !idle &&
-        last?.end.outcome === "failed" &&
-        parts.notice("bad", `The last run failed (${last.end.reason})`, last.end.message),
+      !idle && failure && parts.notice("bad", `The last run failed (${failure.reason})`, failure.message),
       hasPast && h("div", { key: "now", class: "overview" }, outlook(finding), graph(finding, findings, query)),
-      otherFindings(findings, finding),
+      otherFindings(findings, finding, leftOut),
       hasPast && h("div", { key: keyOf(finding) }, timeline(finding, open)),
     ];
   },

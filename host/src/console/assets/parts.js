@@ -2,10 +2,10 @@
 
 import { amend, objectAddress } from "./address.js";
 import { h } from "./dom.js";
-import { clock, count, named } from "./format.js";
+import { clock, count, counted, named } from "./format.js";
 
 /** @import { Child, Children } from "./dom.js" */
-/** @import { End, Ref, State, Tone } from "./types.js" */
+/** @import { End, Ref, State, Summary, Tone } from "./types.js" */
 
 const PAGE_SIZE = 100;
 
@@ -13,6 +13,7 @@ const PAGE_SIZE = 100;
 export const STATE_TONES = {
   Blocked: "bad",
   Stopped: "bad",
+  Failing: "bad",
   Degraded: "warn",
   Loading: "info",
   Suspended: "quiet",
@@ -33,10 +34,21 @@ export function notice(tone, title, ...body) {
   return h("div", { key: title, class: `notice ${tone}` }, h("strong", {}, title), h("div", {}, body));
 }
 
-/** @param {string[]} lines one for each replica that did not answer */
+/** What a handler's state alone does not say. @param {Summary} handler */
+export function stateBadges({ state, lacks }) {
+  const tone = state === "Running" && lacks.length > 0 ? "quiet" : STATE_TONES[state];
+  return [badge(tone, state), " ", lacks.length > 0 && badge("warn", "Not granted")];
+}
+
+/** @param {Summary} handler */
+export function failingText({ failing }) {
+  return failing.objects > 0 && `${counted(failing.objects, "object")} failing, most with ${failing.reason}`;
+}
+
+/** @param {string[]} lines one for each reason, such as a replica that did not answer */
 export function unreachable(lines) {
   const list = lines.map((line) => h("p", {}, line));
-  return list.length > 0 && notice("warn", "Some replicas did not answer, so this may be incomplete", list);
+  return list.length > 0 && notice("warn", "This may be incomplete", list);
 }
 
 /** @param {string} title @param {Children} body */

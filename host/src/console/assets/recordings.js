@@ -11,8 +11,8 @@ import { bytes, fullName } from "./format.js";
 let last = { request: "", outcome: "" };
 
 /** @param {Finding} finding @param {Recording} recording */
-export function saveButton({ handler, primary }, { run, bytes: size }) {
-  const request = withQuery("recording", { handler, run });
+export function saveButton({ handler, primary }, { run, began, bytes: size }) {
+  const request = withQuery("recording", { handler, run, began });
   const file = `${primary ? fullName(primary) : handler}-run-${run}.json.gz`.replaceAll("/", "-");
   /** @param {Event} event */
   const onclick = async (event) => {

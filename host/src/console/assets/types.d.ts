@@ -1,6 +1,6 @@
 // The API's JSON, as engine/report writes it. Only the type checker reads this file.
 
-export type State = "Running" | "Degraded" | "Loading" | "Standby" | "Suspended" | "Stopped" | "Blocked";
+export type State = "Running" | "Failing" | "Degraded" | "Loading" | "Standby" | "Suspended" | "Stopped" | "Blocked";
 export type Tone = "good" | "warn" | "bad" | "info" | "quiet";
 
 /** An empty name stands for a list. */
@@ -28,7 +28,11 @@ export interface Summary {
   queued: number;
   running: number;
   runs: number;
+  /** Of all its runs since the host started. */
   failures: number;
+  failing: { objects: number; reason: string | null };
+  /** What the module asks for and is not granted. */
+  lacks: string[];
   usage: Usage[];
 }
 
@@ -36,6 +40,8 @@ export interface Handlers {
   handlers: Summary[];
   namespace: string | null;
   unreachable: string[];
+  viewer: string | null;
+  missingRule: string | null;
 }
 
 export interface Controller {
@@ -62,8 +68,24 @@ export interface Handler extends Summary {
   webhooks: Webhook[];
   converters: { group: string; kind: string }[];
   problems: { reason: string; message: string }[];
-  objects: { object: Ref; controller: string; runs: number; began: string; end: End }[];
+  filter: string;
+  objects: Primary[];
   objectCount: number;
+  matchCount: number;
+}
+
+/** How a primary stands now. */
+export interface Standing {
+  failure?: { reason: string; message: string };
+  ready?: { status: string; reason: string };
+}
+
+export interface Primary extends Standing {
+  object: Ref;
+  controller: string;
+  runs: number;
+  began?: string;
+  end?: End;
 }
 
 export interface End {
@@ -105,7 +127,7 @@ export interface Recording {
   bytes: number;
 }
 
-export interface Finding {
+export interface Finding extends Standing {
   handler: string;
   role: "primary" | "child" | "written" | "read" | "unknown";
   idle: { reason: string; text: string } | null;
@@ -122,6 +144,7 @@ export interface Finding {
 
 export interface Why {
   findings: Finding[];
+  leftOut: number;
   unreachable: string[];
 }
 

@@ -12,6 +12,7 @@ use trimtab_engine::Access;
 use trimtab_fetch::read_config_map;
 
 const CHECK_TIMEOUT: Duration = Duration::from_secs(10);
+const SECOND_LOOK: Duration = Duration::from_secs(1);
 
 impl Reconciler {
     pub(super) async fn verify(&mut self, spec: &HandlerSpec, mut access: Access) -> Result<Access> {
@@ -19,7 +20,16 @@ impl Reconciler {
         let (name, running) = (&spec.service_account_name, self.controllers.plan().map(|plan| &plan.access));
         // Impersonating an account works whether or not it exists, so that must be asked apart.
         let request = Request::object(Verb::Get, builtin::known("v1", "ServiceAccount"), &Name::new(tenant, name));
-        let found = tokio::time::timeout(CHECK_TIMEOUT, host.send(&Request { metadata_only: true, ..request })).await;
+        let request = Request { metadata_only: true, ..request };
+        let ask = async {
+            match host.send(&request).await {
+                // An API server that is starting refuses everyone for a moment.
+                Err(failure) if failure.is_forbidden() && running.is_some() => tokio::time::sleep(SECOND_LOOK).await,
+                found => return found,
+            }
+            host.send(&request).await
+        };
+        let found = tokio::time::timeout(CHECK_TIMEOUT, ask).await;
         match found.unwrap_or_else(|_| Err(Error::unavailable("the API server did not answer").into())) {
             Ok(_) => {}
             Err(failure) if failure.is_absent() => {

@@ -13,7 +13,7 @@ use crate::rules_beyond;
 use trimtab_cluster::{Api, builtin};
 use trimtab_engine::{Engine, Plan};
 
-/// RBAC that was applied together with the Handler takes a moment to hold.
+/// RBAC that was applied together with the Handler takes a moment to hold, and so does a starting API server's.
 const SETTLE: Duration = Duration::from_secs(1);
 /// While nothing is lacking, only one poll in so many looks.
 const POLLS_AT_REST: u32 = 10;
@@ -54,10 +54,12 @@ fn follow(engine: Arc<Engine>, plan: Plan, lacks: watch::Sender<Lacks>) -> Abort
     AbortOnDropHandle::new(tokio::spawn(async move {
         let (api, poll) =
             (engine.api().fenced(None).acting_as(plan.access.account.clone(), Vec::new()), engine.poll_interval());
-        let mut settled = false;
+        let mut is_lacking = false;
         loop {
-            let pause = match review(&api, &plan).await {
-                Ok(found) if !found.is_empty() && !settled => SETTLE,
+            let reviewed = review(&api, &plan).await;
+            let was_lacking = std::mem::replace(&mut is_lacking, reviewed.as_ref().is_ok_and(|it| !it.is_empty()));
+            let pause = match reviewed {
+                Ok(_) if is_lacking && !was_lacking => SETTLE,
                 Ok(found) => {
                     let pause = if found.is_empty() { poll * POLLS_AT_REST } else { poll };
                     lacks.send_if_modified(|known| known.replace(found.clone()) != Some(found));
@@ -65,7 +67,6 @@ fn follow(engine: Arc<Engine>, plan: Plan, lacks: watch::Sender<Lacks>) -> Abort
                 }
                 Err(_) => poll,
             };
-            settled = true;
             tokio::time::sleep(pause).await;
         }
     }))

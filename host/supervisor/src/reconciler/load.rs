@@ -174,6 +174,11 @@ impl Load {
 
     /// The tenant's turn is taken only once the registry has answered, so one that hangs holds up no other module.
     async fn download(&self, session: &mut Session<'_>, image: &Image, goal: Goal<'_>) -> Result<Attempt> {
+        if let Some(known) = goal.known
+            && session.still_has(known).await?
+        {
+            return Ok(Attempt::unchanged(goal.known));
+        }
         let artifact = session.resolve().await?;
         if goal.known == Some(&artifact.digest) {
             return Ok(Attempt::unchanged(goal.known));

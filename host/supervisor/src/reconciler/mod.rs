@@ -114,7 +114,7 @@ impl Reconciler {
         let mut tenures = self.context.serve.leadership.over(&self.name);
         let (mut lacks_changed, mut injected) = (self.grants.changes(), self.injection.problem.subscribe());
         let (mut leftovers_changed, mut webhook_failures) =
-            (self.leftovers.findings.subscribe(), self.registration.failures());
+            (self.leftovers.findings.subscribe(), self.registration.webhook_failures.changes());
         loop {
             let tenure = tenures.borrow_and_update().clone();
             self.follow(tenure).await;
@@ -141,6 +141,7 @@ impl Reconciler {
                 leading.publish(&self.wanted.object, report);
             }
             let next_check = self.lifecycle.next_check();
+            let next_check = self.record_webhook_failure().map_or(next_check, |again| again.min(next_check));
             tokio::select! {
                 update = updates.changed() => match update {
                     Ok(()) => {
@@ -155,7 +156,7 @@ impl Reconciler {
                 _ = lacks_changed.changed() => {}
                 _ = injected.changed() => {}
                 _ = leftovers_changed.changed() => {}
-                Ok(()) = webhook_failures.changed() => self.record_webhook_failure(webhook_failures.borrow().clone()),
+                _ = webhook_failures.changed() => {}
                 () = self.claim.rivals_changed() => {}
                 () = tokio::time::sleep_until(if in_grace { grace.min(next_check) } else { next_check }) => {}
             }

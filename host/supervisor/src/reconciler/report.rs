@@ -61,12 +61,13 @@ impl Reconciler {
             );
             Error::new("Overlap", message)
         });
+        let (webhook_failure, failing_webhooks) = self.webhook_failure().unzip();
         let problems = [
             overlap,
             self.ca_problem.clone(),
             self.lifecycle.recheck_problem().cloned(),
             self.webhook_problem(),
-            self.webhook_failure(),
+            webhook_failure,
         ];
         let is_loading = if self.is_standby() {
             // Its holder has yet to say whether this spec has webhooks.
@@ -77,6 +78,8 @@ impl Reconciler {
         HandlerState {
             program: self.lifecycle.serving().map(|good| good.program.clone()),
             access: self.access.clone().ok(),
+            lacks: self.grants.lacks().unwrap_or_default(),
+            failing_webhooks: Some(failing_webhooks.unwrap_or_default()),
             is_loading,
             is_converter: self.context.serve.is_converter(&self.wanted.object),
             trouble: trouble.filter(|_| !self.is_standby()),
@@ -90,7 +93,7 @@ impl Reconciler {
     }
 
     /// Logs its trouble, if that is new.
-    pub(super) fn report(&mut self, HandlerState { trouble, problems, .. }: &HandlerState) -> Report {
+    pub(super) fn report(&mut self, HandlerState { trouble, problems, failing_webhooks, .. }: &HandlerState) -> Report {
         if let Some(trouble) = trouble.as_ref().filter(|trouble| self.told.as_ref() != Some(trouble)) {
             tracing::warn!(
                 handler = self.name.to_string(),
@@ -108,6 +111,7 @@ impl Reconciler {
         Report {
             readiness,
             problems: problems.iter().cloned().chain(refusals).collect(),
+            failing: self.controllers.failing().and(failing_webhooks.clone().unwrap_or_default()),
             lacks: self.grants.lacks(),
             good: self.lifecycle.current().cloned(),
             finalizers: self.controllers.plan().map(FinalizerUse::all_of).unwrap_or_default(),

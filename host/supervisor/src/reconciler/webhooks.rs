@@ -8,27 +8,27 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 use trimtab_core::access::PatchType;
+use trimtab_core::failing::Summary;
 use trimtab_core::{Error, json, reason};
 
 use super::Reconciler;
 use crate::status::{is_recent, status_patch};
-use trimtab_cluster::timestamp;
 use trimtab_cluster::watch::pause_after;
-use trimtab_engine::Program;
+use trimtab_engine::{POLLS_SHOWN, Program, WebhookFailure};
 use trimtab_webhooks::inject;
 
 /// The configurations and their RBAC are applied together with the Handler, and may come a moment after it.
 const QUIET_FAILURES: u32 = 6;
-/// A webhook's failure shows for so many polls after it was last met.
-const POLLS_SHOWN: u32 = 4;
+/// The shortest time between two writes of a webhook's failure.
+const FAILURE_PACE: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct Injection {
     pub is_wanted: bool,
     pub problem: watch::Sender<Option<Error>>,
     task: Option<(Arc<Program>, AbortOnDropHandle<()>)>,
-    /// When this replica last wrote a webhook's failure into the status.
-    failure_recorded: Option<Instant>,
+    /// The webhooks' failure that this replica last wrote into the status, and when.
+    recorded: Option<(Option<WebhookFailure>, Instant)>,
 }
 
 impl Reconciler {
@@ -68,21 +68,40 @@ impl Reconciler {
     }
 
     /// Any replica may meet a failure, so it goes through the status to the one that writes the conditions.
-    pub(super) fn record_webhook_failure(&mut self, failure: Option<Error>) {
-        let engine = &self.context.serve.loader.engine;
-        let is_due = self.injection.failure_recorded.is_none_or(|last| last.elapsed() >= engine.poll_interval());
-        let Some(Error { reason, message, .. }) = failure.filter(|_| is_due) else { return };
-        self.injection.failure_recorded = Some(Instant::now());
-        let patch = json!({"status": {"webhookFailure": {"reason": reason, "message": message, "time": timestamp()}}});
+    /// Returns when to call this again, if it had to wait.
+    pub(super) fn record_webhook_failure(&mut self) -> Option<Instant> {
+        let (engine, failure) = (&self.context.serve.loader.engine, self.registration.webhook_failures.current());
+        let is_news = match (&failure, self.injection.recorded.as_ref().and_then(|(last, _)| last.as_ref())) {
+            (Some(now), Some(last)) => {
+                let is_renewed = now.time.duration_since(last.time).is_ok_and(|since| since >= engine.poll_interval());
+                now.summary != last.summary || is_renewed || self.webhook_failure().is_none()
+            }
+            (now, last) => now.is_some() || last.is_some(),
+        };
+        let next = self.injection.recorded.as_ref().map(|(_, at)| *at + FAILURE_PACE).filter(|it| Instant::now() < *it);
+        if !is_news || next.is_some() {
+            return next.filter(|_| is_news);
+        }
+        let stored = failure.as_ref().map(|WebhookFailure { error, time, summary }| {
+            let time = format!("{:.0}", jiff::Timestamp::try_from(*time).unwrap_or_default());
+            json!({"reason": error.reason, "message": error.message, "time": time, "objects": summary.objects})
+        });
+        let patch = json!({"status": {"webhookFailure": stored}});
         let (api, request) = (engine.api().clone(), status_patch(&self.wanted.object, PatchType::Merge, patch));
         tokio::spawn(async move { api.send(&request).await });
+        self.injection.recorded = Some((failure, Instant::now()));
+        None
     }
 
-    pub(super) fn webhook_failure(&self) -> Option<Error> {
+    /// As the status has it.
+    pub(super) fn webhook_failure(&self) -> Option<(Error, Summary)> {
         let failure: Value = json::parse(json::member(self.wanted.object.status(), "webhookFailure")?).ok()?;
-        let shown_for = self.context.serve.loader.engine.poll_interval() * POLLS_SHOWN;
+        // The time is cut to the second.
+        let shown_for = self.context.serve.loader.engine.poll_interval() * POLLS_SHOWN + Duration::from_secs(1);
         let error = Error::new(failure["reason"].as_str()?, failure["message"].as_str()?);
-        is_recent(&failure["time"], shown_for).then_some(error)
+        let objects = failure["objects"].as_u64().unwrap_or(1) as usize;
+        let summary = Summary { objects, reason: error.reason.clone(), with_reason: objects };
+        is_recent(&failure["time"], shown_for).then_some((error, summary))
     }
 
     pub(super) fn webhook_problem(&self) -> Option<Error> {

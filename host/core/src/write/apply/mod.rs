@@ -3,18 +3,21 @@
 //! Invariant: an apply says which object it means, by UID or as "none yet", so the check of who owns it
 //! holds for the object that it lands on.
 
-use std::borrow::Cow;
+mod obstacles;
+
 use std::sync::Arc;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::body::Manifest;
+use super::managed_fields::ManagedFields;
 use super::ownership::{Claim, Owner};
 use super::records::{ParsedApply, Records, apply_id};
 use super::step::{Attempts, Change, Decision, Outcome, Reply, Step, Write};
 use crate::access::{PatchType, Request, Verb};
+use crate::history::Detour;
 use crate::options::{self, Ownership};
-use crate::{ApiError, ApiErrorKind, CallId, Error, Intent, Name, Object, Resource, Result, applied, json, reason};
+use crate::{ApiError, ApiErrorKind, CallId, Error, Intent, Name, Object, Resource, Result, applied, reason};
 
 /// No object is ever at this version: with it an apply creates, and otherwise conflicts.
 const ONLY_IF_ABSENT: (&str, &str) = ("resourceVersion", "1");
@@ -39,6 +42,9 @@ pub struct Apply<'a> {
     attempts: Attempts,
     current: Option<Arc<Object>>,
     state: State,
+    /// Present once the object as it is has stood in the way.
+    obstacle: Option<obstacles::Obstacle>,
+    detour: Option<Detour>,
 }
 
 /// What the step under way is for.
@@ -48,8 +54,11 @@ enum State {
     ReadingResult(String),
     /// The apply conflicts with what this very manager has created, so `managedFields` is being read.
     ReadingManagers(ApiError),
-    /// Those fields are being handed to the applier.
-    HandingOver,
+    /// `managedFields` is being patched.
+    MendingManagers,
+    /// `managedFields` is being read, as it names this dropped version.
+    ReadingVersions(Box<str>),
+    Overcoming(obstacles::Stage),
 }
 
 impl<'a> Apply<'a> {
@@ -67,6 +76,9 @@ impl<'a> Apply<'a> {
         owner.mark(&mut manifest, &resource, &name, if subresource.is_some() { Ownership::None } else { ownership })?;
         if subresource == Some("scale") {
             manifest.set_kind("autoscaling/v1", "Scale");
+        }
+        if options.replace && !(is_child && subresource.is_none()) {
+            return Err(Error::invalid("replace is for a whole child: leave out subresource and ownership none"));
         }
         let force = *options.force.get_or_insert(ownership != Ownership::None);
         options.must_exist |= subresource.is_some() || is_primary;
@@ -96,11 +108,18 @@ impl<'a> Apply<'a> {
             attempts,
             current: None,
             state: State::Applying,
+            obstacle: None,
+            detour: None,
         })
     }
 
     pub fn is_child(&self) -> bool {
         self.parsed.is_child
+    }
+
+    /// Lets it take the object though no owner reference says that it may.
+    pub fn adopt(&mut self) {
+        self.options.adopt = true;
     }
 
     /// Whether it is sent without reading the object. Only setting fields on someone else's object can do that.
@@ -139,42 +158,21 @@ impl<'a> Apply<'a> {
         self.plan(self.current.clone(), records)
     }
 
-    /// Fields set by `create` belong to the same manager under another operation, so an apply would never drop them.
-    /// If `live` has any, this step hands them to the applier.
+    fn patch(&mut self, state: State, patch_type: PatchType, manager: String, patch: Value) -> Step {
+        self.state = state;
+        let request = Request::object(Verb::Patch(patch_type), &self.parsed.resource, &self.parsed.name)
+            .subresource(self.options.subresource.as_deref());
+        Step::Send { request: request.body(patch).with("fieldManager", manager), before: self.current.clone() }
+    }
+
     fn hand_over(&mut self, live: &str) -> Option<Step> {
-        #[derive(serde::Deserialize)]
-        struct ManagedFieldsEntry<'a> {
-            manager: Option<Cow<'a, str>>,
-            operation: &'a str,
-            subresource: Option<&'a str>,
-        }
-        let text = json::at(live, "metadata.managedFields").filter(|_| self.rights.may_store)?;
-        let entries: Vec<ManagedFieldsEntry<'_>> = serde_json::from_str(text).ok()?;
-        let ours = |operation| {
-            entries.iter().position(|entry| {
-                entry.manager.as_deref() == Some(&self.manager)
-                    && entry.operation == operation
-                    && entry.subresource.is_none()
-            })
-        };
-        let created = ours("Update")?;
-        let version = json::at(live, "metadata.resourceVersion").and_then(json::text);
-        let mut patch = vec![
-            json!({"op": "replace", "path": "/metadata/resourceVersion", "value": version}),
-            json!({"op": "replace", "path": format!("/metadata/managedFields/{created}/operation"), "value": "Apply"}),
-        ];
-        // The apply that follows claims these fields again.
-        patch.extend(ours("Apply").map(|at| json!({"op": "remove", "path": format!("/metadata/managedFields/{at}")})));
-        let request = Request::object(Verb::Patch(PatchType::Json), &self.parsed.resource, &self.parsed.name);
-        self.state = State::HandingOver;
-        let request = request.body(Value::from(patch)).with("fieldManager", self.owner.patch_manager());
-        Some(Step::Send { request, before: None })
+        let is_possible = self.rights.may_store && self.options.subresource.is_none();
+        let patch = is_possible.then(|| ManagedFields::of(live).hand_over(&self.manager))??;
+        Some(self.patch(State::MendingManagers, PatchType::Json, self.owner.patch_manager(), patch))
     }
 
     fn on_applied(&mut self, reply: Reply, records: &mut Records) -> Step {
-        if self.options.subresource.is_none()
-            && let Some(step) = self.hand_over(&reply.body)
-        {
+        if let Some(step) = self.hand_over(&reply.body) {
             self.current = reply.object;
             return step;
         }
@@ -196,19 +194,36 @@ impl<'a> Apply<'a> {
                 true => self.plan_again(records),
                 false => Err(failure),
             },
+            ApiErrorKind::StaleManagers { api_version } if self.rights.may_store => {
+                self.detour = Some(Detour::MovedVersion);
+                if self.is_blind() || self.options.subresource.is_some() {
+                    // Any write but an apply has the API server drop the entries that it cannot read.
+                    let nothing = Value::Object(Default::default());
+                    return Ok(self.patch(
+                        State::MendingManagers,
+                        PatchType::Merge,
+                        self.owner.patch_manager(),
+                        nothing,
+                    ));
+                }
+                self.state = State::ReadingVersions(api_version.clone());
+                Ok(Step::GetLive)
+            }
+            ApiErrorKind::Invalid { .. } | ApiErrorKind::Immutable => self.on_invalid(failure, records),
             _ => Err(failure),
         }
     }
 
     fn finish(&mut self, reply: Reply, records: &mut Records) -> Step {
         let change = reply.object.clone().map(|after| {
-            let (before, observed) = (self.current.take(), self.parsed.observe(&after));
+            let before = self.obstacle.take().map(|obstacle| obstacle.found).or(self.current.take());
+            let observed = self.parsed.observe(&after);
             let is_repair = records.record(self.parsed.id, self.parsed.intent, observed);
             let differs = before.as_ref().is_none_or(|before| self.parsed.observe(before) != observed);
             // A blind apply has nothing to compare with, so one that is repeated counts as no change.
             let is_effective = differs && !(self.is_blind() && is_repair);
             let change = Change::of(&self.parsed.resource, &self.parsed.name);
-            Change { before, after: Some(after), is_effective, is_repair, ..change }
+            Change { before, after: Some(after), is_effective, is_repair, detour: self.detour, ..change }
         });
         Step::sent(reply, change)
     }
@@ -221,13 +236,19 @@ impl Write for Apply<'_> {
         // A namesake of the primary is not this run's to write.
         let is_namesake = |object: &Object| self.owner.is_primary(resource, name) && !self.owner.is(object);
         self.current = current.filter(|object| !is_namesake(object));
+        let mut claim = Claim::Held;
+        if let Some(object) = self.current.as_ref().filter(|_| *is_child) {
+            claim = self.owner.claim(resource, object, self.options.adopt)?;
+            self.owner.keep_reference(&mut self.manifest, object);
+            self.detour = self.detour.or((claim == Claim::Inherited).then_some(Detour::Inherited));
+        }
         let preconditions = match &self.current {
             None if self.options.must_exist => {
                 return Err(Error::new(reason::NOT_FOUND, format!("{} {name} does not exist", resource.kind)).into());
             }
             None if *is_child => vec![ONLY_IF_ABSENT],
             None => Vec::new(),
-            Some(object) if *is_child && self.owner.claim(resource, object, self.options.adopt)? == Claim::Adopted => {
+            Some(object) if claim != Claim::Held => {
                 vec![("uid", object.uid()), ("resourceVersion", object.resource_version())]
             }
             Some(object) if self.is_at_rest(object, records) => {
@@ -249,8 +270,9 @@ impl Write for Apply<'_> {
 
     fn on_reply(&mut self, reply: Result<Reply, ApiError>, records: &mut Records) -> Decision {
         match (std::mem::replace(&mut self.state, State::Applying), reply) {
-            (State::HandingOver, Err(failure)) if !failure.is_stale() => Err(failure),
-            (State::HandingOver, _) => self.plan_again(records),
+            (State::MendingManagers, Err(failure)) if !failure.is_stale() => Err(failure),
+            (State::MendingManagers, _) => self.plan_again(records),
+            (State::Overcoming(stage), reply) => self.go_on(stage, reply, records),
             (_, Ok(reply)) => Ok(self.on_applied(reply, records)),
             (_, Err(failure)) => self.on_failure(failure, records),
         }
@@ -260,7 +282,12 @@ impl Write for Apply<'_> {
         match std::mem::replace(&mut self.state, State::Applying) {
             State::ReadingResult(body) => Ok(self.finish(Reply { body, object: found.object }, records)),
             State::ReadingManagers(conflict) => self.hand_over(&found.body).ok_or(conflict),
-            State::Applying | State::HandingOver => self.plan(found.object, records),
+            State::ReadingVersions(dropped) if found.object.is_some() => {
+                let patch = ManagedFields::of(&found.body).move_version(&dropped, &self.parsed.resource.api_version);
+                Ok(self.patch(State::MendingManagers, PatchType::Json, self.owner.patch_manager(), patch))
+            }
+            State::Overcoming(stage) => self.go_on(stage, Ok(found), records),
+            State::Applying | State::MendingManagers | State::ReadingVersions(_) => self.plan(found.object, records),
         }
     }
 }
