@@ -4,14 +4,17 @@ mod access;
 mod authoring;
 mod bad_files;
 mod bad_guests;
+mod clusters;
 #[path = "../conformance/mod.rs"]
 mod conformance;
 mod connections;
 mod control_plane;
+mod converging;
 mod database;
 mod deploy;
 mod dev_cluster;
 mod examples;
+mod failures;
 mod faults;
 mod inspect;
 mod languages;

@@ -5,15 +5,16 @@ import { join } from "node:path";
 import { chromium } from "playwright-core";
 import { repository } from "./host.js";
 
-export function launch() {
+/** @param {string[]} flags */
+export function launch(...flags) {
   const executablePath = join(repository, "target/tools/bin/chromium");
-  return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+  return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic", ...flags] });
 }
 
 /**
  * Runs `use` in a new tab. `api` answers in the host's place, with JSON or with `[status, text]`.
  * @param {import("playwright-core").Browser} browser @param {string} address as the host printed it
- * @param {{api?: (url: URL, headers: Record<string, string>) => unknown, refusals?: number[]}} options
+ * @param {{api?: (url: URL, headers: Record<string, string>) => unknown, refusals?: (number | string)[]}} options
  * @param {(page: import("playwright-core").Page) => Promise<void>} use
  */
 export async function inTab(browser, address, { api, refusals = [] }, use) {
@@ -26,7 +27,9 @@ export async function inTab(browser, address, { api, refusals = [] }, use) {
   page.on("request", (request) => new URL(request.url()).origin === origin || faults.push(request.url()));
   // Chromium reports here what the Content Security Policy stops, and every status that is not a success.
   page.on("console", (message) => {
-    const isExpected = refusals.some((status) => message.text().includes(`a status of ${status}`));
+    const isExpected = refusals.some((it) =>
+      message.text().includes(typeof it === "number" ? `a status of ${it}` : it),
+    );
     if (["error", "warning"].includes(message.type()) && !isExpected) faults.push(message.text());
   });
   if (api) {
@@ -36,7 +39,7 @@ export async function inTab(browser, address, { api, refusals = [] }, use) {
     });
   }
   try {
-    if (!api) {
+    if (!api && address.includes("#token")) {
       await page.goto(address);
       await page.waitForURL((url) => !url.hash.includes("token"));
       await page.goto("about:blank");
@@ -50,6 +53,11 @@ export async function inTab(browser, address, { api, refusals = [] }, use) {
   } finally {
     await context.close();
   }
+}
+
+/** Saves a picture of the page in target/screenshots, for a person to look at. */
+export function shoot(page, name) {
+  return page.screenshot({ path: join(repository, `target/screenshots/${name}.png`) });
 }
 
 /** Waits until the page has this text. */

@@ -5,6 +5,7 @@ import { inTab, launch } from "./browser.js";
 import { Host } from "./host.js";
 import { interceptedCases } from "./intercepted.js";
 import { liveCases, populate } from "./live.js";
+import { servedCases } from "./served.js";
 
 describe("the console", () => {
   const host = new Host();
@@ -21,4 +22,5 @@ describe("the console", () => {
   const test = (name, options, use) => it(name, () => inTab(browser, host.url, options, use));
   liveCases(test, host);
   interceptedCases(test);
+  servedCases(host);
 });

@@ -8,11 +8,11 @@ import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 
 export const repository = fileURLToPath(new URL("../..", import.meta.url));
-const binary = resolve(repository, process.env.TRIMTAB_BIN ?? "target/debug/trimtab");
-const env = { ...process.env, TRIMTAB_CACHE_DIR: join(repository, "target/test-cache") };
+export const binary = resolve(repository, process.env.TRIMTAB_BIN ?? "target/debug/trimtab");
+export const env = { ...process.env, TRIMTAB_CACHE_DIR: join(repository, "target/test-cache") };
 for (const name of ["KUBERNETES_SERVICE_HOST", "HTTPS_PROXY", "https_proxy"]) delete env[name];
 
-const PROBE = {
+export const PROBE = {
   quiet: true,
   descriptor: {
     name: "probe",

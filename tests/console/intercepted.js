@@ -15,7 +15,7 @@ function handler(number, more) {
     { name: "watches", unit: "count", used: number % 200, limit: 1024 },
   ];
   const counts = { queued: number, running: number % 3, runs: number * 7, failures: 0 };
-  const state = { state: "Running", reason: null, message: null };
+  const state = { state: "Running", reason: null, message: null, failing: { objects: 0, reason: null }, lacks: [] };
   return {
     name: `team-${number % 40}/app-${number}`,
     module: "myapp",
@@ -153,6 +153,19 @@ export function interceptedCases(test) {
     // Pausing draws the page again.
     await button(page, "Pause").click();
     assert.equal(await page.locator("output").innerText(), "Not saved: jo may not see that");
+  });
+
+  const ungranted = listing([handler(1), handler(2, { lacks: ["get on secrets"] })]);
+  test("marks a handler that is not granted what it asks for", { api: () => ungranted }, async (page) => {
+    await page.goto("/");
+    await sees(page, "Not granted");
+    assert.deepEqual(await names(page), ["team-2/app-2", "team-1/app-1"]);
+  });
+
+  const starting = listing([], { unreachable: ["this host is starting"] });
+  test("does not say that a starting host has no handlers", { api: () => starting }, async (page) => {
+    await page.goto("/");
+    await sees(page, "None found so far");
   });
 
   test("folds a crowded graph", { api: () => ({ findings: [crowded], unreachable: [] }) }, async (page) => {

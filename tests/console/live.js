@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { join } from "node:path";
-import { hasFocus, isAt, legibility, sees, tabTo } from "./browser.js";
+import { hasFocus, isAt, legibility, sees, shoot, tabTo } from "./browser.js";
 import { modulePath } from "./host.js";
 
 const MARKUP = `<img src="/x" onerror="alert(1)"><b id="planted">bold</b>`;
@@ -64,6 +64,17 @@ export function liveCases(test, host) {
     await isAt(page, "Database default/orders");
   });
 
+  test("does not call a primary that waits a success", {}, async (page) => {
+    const spec = { message: "hello", replicas: 1, database: "absent" };
+    const app = { apiVersion: "myapp.mycompany.com/v1", kind: "MyApp", metadata: { name: "waiting" }, spec };
+    host.kubectl(["create", "-f", "-"], JSON.stringify(app));
+    await page.goto("/#/object?kind=myapp&name=waiting");
+    await sees(region(page, "Now"), "Not ready");
+    await sees(page, "False (WaitingForDatabase)");
+    await shoot(page, "waiting");
+    host.kubectl(["delete", "myapp/waiting"]);
+  });
+
   test("downloads a recording that replays", {}, async (page) => {
     await page.goto("/#/object?kind=database&name=orders");
     const saving = page.waitForEvent("download");
@@ -80,7 +91,8 @@ export function liveCases(test, host) {
     for (const [address, text] of [
       ["object?kind=cm&name=unlabelled", "does not match the controller's selector"],
       ["object?kind=myapp&name=nobody", "MyApp default/nobody does not exist"],
-      ["object?kind=teapot&name=brown", "No handler that you may see reconciles that kind"],
+      ["object?kind=job&name=brown", "No handler that you may see reconciles that kind"],
+      ["object?kind=teapot&name=brown", 'The cluster has no kind "teapot"'],
       ["handler?name=nobody", "This host has no handler nobody"],
       ["constructor", "The console has no such page"],
     ]) {
@@ -106,7 +118,7 @@ export function liveCases(test, host) {
     await keyboard.press("Enter");
     await sees(page, "A child of");
     await keyboard.press("?");
-    await keyboard.type("database/orders\n");
+    await keyboard.type("Database default/orders\n");
     await isAt(page, "Database default/orders");
     await tabTo(page, page.locator(".timeline summary").first());
     await keyboard.press("End");
@@ -121,7 +133,7 @@ export function liveCases(test, host) {
     for (const [address, title] of [
       ["handler?name=probe", "probe"],
       ["object?kind=configmap&name=broken", "ConfigMap default/broken"],
-      [`object?kind=teapot&name=${encodeURIComponent(MARKUP)}`, `teapot ${MARKUP}`],
+      [`object?kind=job&name=${encodeURIComponent(MARKUP)}`, `job ${MARKUP}`],
     ]) {
       await page.goto(`/#/${address}`);
       await isAt(page, title);

@@ -24,6 +24,8 @@ spec:
         - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
         - {name: Reason, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].reason'}
         - {name: Degraded, type: string, jsonPath: '.status.conditions[?(@.type=="Degraded")].status'}
+        - {name: Failing, type: integer, jsonPath: .status.failing.objects}
+        - {name: Cause, type: string, jsonPath: .status.failing.reason}
         - {name: Seen, type: date, jsonPath: .status.lastHeartbeatTime}
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
         - {name: Digest, type: string, priority: 1, jsonPath: .status.digest}
@@ -244,6 +246,12 @@ spec:
                 holdsNamespace:
                   description: Its namespace's deletion must wait for finalizers that the namespace's conditions do not show.
                   type: boolean
+                failing:
+                  description: The objects whose last run or webhook call failed, and the commonest reason.
+                  type: object
+                  properties:
+                    objects: {type: integer}
+                    reason: {type: string}
                 webhookFailure:
                   description: A recent failure of a webhook, on any replica. Degraded repeats it.
                   type: object
@@ -251,6 +259,7 @@ spec:
                     reason: {type: string}
                     message: {type: string}
                     time: {type: string, format: date-time}
+                    objects: {type: integer}
                 lastGood:
                   description: The source, config and limits that last loaded. After a restart they run if the spec's do not.
                   type: object

@@ -134,8 +134,9 @@ impl Replay {
                 "`{call}` failed when it was recorded, and only a cluster can judge the new one. Try `trimtab run --dry-run`"
             ))
         } else {
-            (is_same_module && !recording.result.is_success())
-                .then(|| "this very module failed on the same replies".into())
+            let is_time = |reason: &str| matches!(reason, "Timeout" | "CpuTimeExceeded");
+            let ran_out = matches!(&recording.result, Ending::Fault { reason, .. } if is_time(reason));
+            (is_same_module && ran_out).then(|| "this very module ran out of time on the same replies".into())
         }
     }
 }

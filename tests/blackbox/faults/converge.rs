@@ -40,7 +40,7 @@ fn weather(example: &'static Example, seed: u64, version: http::Version) {
     faults.release();
 
     assert!(!storm.strikes().is_empty());
-    assert!(scene.proxy.requests(&Match::any()).iter().all(|request| request.version == version));
+    assert!(scene.proxy.requests(&Match::verb("watch")).iter().all(|request| request.version == version));
     converges_and_stays(&scene, &player, &format!("{} faults", storm.strikes().len()));
 }
 

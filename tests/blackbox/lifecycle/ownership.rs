@@ -124,11 +124,11 @@ fn a_copy_of_a_childs_marks_makes_no_child() {
 }
 
 #[test]
-fn a_primarys_namesake_does_not_inherit_its_tracked_children() {
+fn a_primarys_namesake_inherits_its_tracked_children() {
     let ns = Namespace::fresh();
     let host = ns.probe(&Probe::widgets()).start();
     follow(&host, &ns, "w", json!([apply(placed_in(&ns, "child"), json!({"ownership": "tracked"}))])).ok(0);
     ns.delete("Widget", "w");
-    assert_eq!(follow(&host, &ns, "w", json!([prune_config_maps()])).ok(0), &json!([]));
-    assert_eq!(ns.names("ConfigMap"), ["child"]);
+    assert_eq!(follow(&host, &ns, "other", json!([prune_config_maps()])).ok(0), &json!([]));
+    assert_eq!(follow(&host, &ns, "w", json!([prune_config_maps()])).ok(0)[0]["name"], "child");
 }

@@ -95,7 +95,10 @@ impl Mock {
                     record.lock().push(asked.clone());
                     match script(&asked) {
                         Answer::Reply(code, headers, body) => {
-                            let head = format!("HTTP/1.1 {code} \r\n{headers}content-length: {}\r\n\r\n", body.len());
+                            let head = format!(
+                                "HTTP/1.1 {code} \r\n{headers}connection: close\r\ncontent-length: {}\r\n\r\n",
+                                body.len()
+                            );
                             socket.write_all(&[head.as_bytes(), &body].concat()).ok()
                         }
                         Answer::Hang(start) => {

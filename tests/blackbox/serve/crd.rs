@@ -83,10 +83,13 @@ fn kubectl_waits_for_a_handler_and_shows_its_columns() {
     let rows: Vec<Vec<&str>> = table.lines().map(|line| line.split_whitespace().collect()).collect();
     assert_eq!(
         rows[0],
-        ["NAME", "MODULE", "VERSION", "READY", "REASON", "DEGRADED", "SEEN", "AGE", "DIGEST", "MESSAGE"]
+        [
+            "NAME", "MODULE", "VERSION", "READY", "REASON", "DEGRADED", "FAILING", "CAUSE", "SEEN", "AGE", "DIGEST",
+            "MESSAGE"
+        ]
     );
-    assert_eq!(rows[1][..6], ["probe", "probe", "1.2.3", "True", "Running", "False"]);
-    assert_contains(&trimtab(["inspect", &module("probe"), "--config", &config(&tenant)]).success(), &[rows[1][8]]);
+    assert_eq!(rows[1][..7], ["probe", "probe", "1.2.3", "True", "Running", "False", "0"]);
+    assert_contains(&trimtab(["inspect", &module("probe"), "--config", &config(&tenant)]).success(), &[rows[1][9]]);
     assert_eq!(handler.get()["status"]["observedGeneration"], 1);
 }
 

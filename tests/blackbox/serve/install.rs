@@ -111,7 +111,10 @@ fn dev_runs_a_module_under_exactly_the_rbac_of_its_manifests() {
     let api = Api::from_kubeconfig(&dir.path().join(".trimtab/kubeconfig"));
     api.create(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "map", "labels": {"mine": ""}}}));
     let run = host.first_run("map");
-    assert_contains(text(&run.error(0)["message"]), &["system:serviceaccount:default:probe", "not currently held"]);
+    assert_contains(
+        text(&run.error(0)["message"]),
+        &["system:serviceaccount:default:probe", "rights that it does not hold itself"],
+    );
     let printed = trimtab([&["manifests"], &arguments[..]].concat()).documents();
     let role = printed.iter().find(|object| object["kind"] == "ClusterRole").unwrap();
     assert_eq!(api.get("ClusterRole", text(&role["metadata"]["name"])).unwrap()["rules"], role["rules"]);

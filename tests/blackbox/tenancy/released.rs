@@ -92,7 +92,12 @@ fn an_installation_of_the_first_release_is_upgraded_with_nothing_made_again() {
     handler.wait_for_no_problem();
     converts();
     assert_eq!(uids(&ns, &all), before);
-    assert_eq!(ns.get("ConfigMap", "kept-child"), child);
+    let (marked, child) = (ns.get("ConfigMap", "kept-child").unwrap(), child.unwrap());
+    for kept in ["/data", "/metadata/ownerReferences", "/metadata/labels/trimtab.dev~1owner"] {
+        assert_eq!(marked.pointer(kept), child.pointer(kept));
+    }
+    assert!(marked["metadata"]["labels"]["trimtab.dev/parent"].is_string());
+    assert_eq!(ns.audit(Match::writes().name("kept-child").impersonated(&handler.user())).len(), 1);
 
     // One that left the selector under the old release has no mark, and is finalized all the same.
     cluster.kubectl(&["delete", "namespace", "team-a", "--wait=false"], "").success();

@@ -4,7 +4,7 @@ mod contract;
 mod database;
 mod offline;
 mod requests;
-mod serve;
+pub mod serve;
 
 use trimtab_tests::prelude::*;
 use trimtab_tests::webhooks::on_widgets;

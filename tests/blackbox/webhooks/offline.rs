@@ -68,6 +68,7 @@ fn manifests_limit_webhooks_to_the_namespaces_and_grant_the_host_nothing_unasked
         let webhook = &of_kind(&objects, kind)["webhooks"][0];
         assert_eq!(webhook["namespaceSelector"]["matchExpressions"][0]["values"], json!(["team-a", "team-b"]));
         assert_eq!(webhook["clientConfig"]["service"]["name"], "trimtab-webhooks");
+        assert_eq!(of_kind(&objects, kind)["metadata"]["annotations"]["admissions.enforcer/disabled"], "true");
     }
     let crd = &of_kind(&objects, "CustomResourceDefinition")["spec"];
     assert!(

@@ -15,7 +15,7 @@ use crate::serve::support::{probe_variant, vacant};
 
 const SECRET: &str = "trimtab-webhook-tls";
 
-fn replica(platform: &Platform, flags: &[&str]) -> Host {
+pub fn replica(platform: &Platform, flags: &[&str]) -> Host {
     let own = [
         "--webhook-bind-address=127.0.0.1:0",
         "--webhook-dns-name=127.0.0.1",
@@ -26,7 +26,7 @@ fn replica(platform: &Platform, flags: &[&str]) -> Host {
     platform.serve().args(["--webhook-cert-secret", SECRET]).args(own).args(flags).start()
 }
 
-fn url(host: &Host) -> String {
+pub fn url(host: &Host) -> String {
     format!("https://{}", host.address_of("webhooks"))
 }
 
@@ -40,7 +40,7 @@ fn ca(platform: &Platform) -> String {
 }
 
 /// A creation through the API server that stores nothing.
-fn rehearse(api: &Api, object: &Value) -> Result<Value, String> {
+pub fn rehearse(api: &Api, object: &Value) -> Result<Value, String> {
     api.request("POST", &(api.path(text(&object["kind"]), "") + "?dryRun=All"), object)
         .map_err(|refusal| refusal.message)
 }

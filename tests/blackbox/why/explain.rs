@@ -138,8 +138,12 @@ fn history_is_bounded_and_a_child_is_known_though_its_run_is_forgotten() {
     ns.create(probe::scripted("parent", json!([probe::apply_config_map("kid", json!({}))])));
     says(&host, &["cm/kid"], &["Last written by"]);
     ns.create(probe::scripted("busy", json!([{"op": "requeue-after", "ms": 1}])));
+    // Only other objects' last changes push out that of the child.
+    for name in (0..20).map(|n| format!("other-{n}")) {
+        ns.create(probe::scripted(&name, json!([probe::apply_config_map(&name, json!({}))])));
+    }
     says(&host, &["cm/kid"], &["is a child of Widget", "No run that the host remembers"]);
-    assert!((2..20).contains(&items(&findings(&host, "widget/busy")[0]["runs"]).len()));
+    eventually("a few runs to be kept", || (2..20).contains(&items(&findings(&host, "widget/busy")[0]["runs"]).len()));
 }
 
 #[test]

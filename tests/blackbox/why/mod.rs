@@ -5,6 +5,7 @@ mod explain;
 mod recordings;
 mod replay;
 mod traces;
+mod truth;
 
 use trimtab_tests::Output;
 use trimtab_tests::prelude::*;
@@ -16,7 +17,7 @@ fn why(host: &Host, args: &[&str]) -> Output {
 
 /// Waits until the answer holds each of the parts, and returns it.
 #[track_caller]
-fn says(host: &Host, args: &[&str], parts: &[&str]) -> String {
+pub fn says(host: &Host, args: &[&str], parts: &[&str]) -> String {
     eventually(&format!("why to say {parts:?}"), || {
         let answer = why(host, args).success();
         if parts.iter().all(|part| answer.contains(part)) { Ok(answer) } else { Err(answer) }

@@ -46,7 +46,7 @@ impl Toolchain for Python {
     fn files(&self, project: &NewProject) -> Result<Files> {
         let kind = &project.kind;
         let (class, keywords) = if TAKEN.split(' ').any(|name| name == kind) {
-            (format!("My{kind}"), format!(", kind=\"{kind}\""))
+            (format!("My{kind}"), format!("\n    kind=\"{kind}\","))
         } else {
             (kind.clone(), String::new())
         };

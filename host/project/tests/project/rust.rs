@@ -55,7 +55,7 @@ fn follow_the_tutorial(file: &Path) {
     let mut source = fs::read_to_string(file).unwrap();
     for (old, new) in [
         ("v1::ConfigMap", "v1::{ConfigMap, Secret}"),
-        (".with_status()", ".with_status().reads::<Secret>()"),
+        (".owns::<ConfigMap>()", ".reads::<Secret>().owns::<ConfigMap>()"),
         ("cx.apply(", &format!("{wait}\ncx.apply(")),
         ("let run = Harness::new().run(reconcile, &sample);", test),
     ] {

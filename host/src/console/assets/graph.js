@@ -60,7 +60,14 @@ function edge({ relation }, x, y, middle) {
 function list(ties) {
   const items = ties.map(({ id, relation, object, kind, name, note }) => {
     const text = `${kind} ${name}`;
-    return h("li", { key: `${relation} ${id}` }, muted(relation), " ", object ? objectLink(object, text) : text, note && ` (${note})`);
+    return h(
+      "li",
+      { key: `${relation} ${id}` },
+      muted(relation),
+      " ",
+      object ? objectLink(object, text) : text,
+      note && ` (${note})`,
+    );
   });
   return h("ul", { class: "ties" }, items);
 }

@@ -24,7 +24,8 @@ function problems(handler) {
   const notices = all.map((it) => parts.notice(parts.STATE_TONES[state], it.reason, capital(it.message)));
   const failing = parts.failingText(handler);
   if (failing) notices.push(parts.notice("bad", "Failing", `${failing}.`));
-  if (lacks.length > 0) notices.push(parts.notice("warn", "The module asks for more than it is granted", lacks.join("\n")));
+  if (lacks.length > 0)
+    notices.push(parts.notice("warn", "The module asks for more than it is granted", lacks.join("\n")));
   return notices.length > 0 && h("section", { class: "stack", "aria-label": "Problems" }, notices);
 }
 

@@ -33,7 +33,13 @@ const COLUMNS = [
   { id: "queued", title: "Queued", isNumber: true, order: (it) => -it.queued },
   { id: "running", title: "Running", isNumber: true, order: (it) => -it.running },
   { id: "runs", title: "Runs", isNumber: true, order: (it) => -it.runs },
-  { id: "failing", title: "Failing", hint: "Objects that fail now", isNumber: true, order: (it) => -it.failing.objects },
+  {
+    id: "failing",
+    title: "Failing",
+    hint: "Objects that fail now",
+    isNumber: true,
+    order: (it) => -it.failing.objects,
+  },
   { id: "memory", title: "Peak memory", hint: PEAK, order: (it) => -share(use(it, "memory")) },
   { id: "cpu", title: "Peak CPU time", hint: PEAK, order: (it) => -share(use(it, "cpuTime")) },
   { id: "other", title: "Other limits", hint: "The fullest of the rest", order: (it) => -share(otherUse(it)) },
@@ -98,7 +104,10 @@ function stateButtons(handlers, chosen) {
 /** @param {Handlers} answer @param {string} place */
 function whyNone({ unreachable, viewer, missingRule }, place) {
   if (missingRule) {
-    const remedy = [`${viewer} needs this rule${place}, or can name another namespace above: `, h("code", {}, missingRule)];
+    const remedy = [
+      `${viewer} needs this rule${place}, or can name another namespace above: `,
+      h("code", {}, missingRule),
+    ];
     return parts.empty(`You may not see the handlers${place}`, remedy);
   }
   if (unreachable.length > 0) return parts.empty("None found so far", "They appear here as they are found.");
@@ -112,7 +121,14 @@ export const handlersPage = {
   view(answer, query) {
     const { handlers, namespace, unreachable, viewer } = answer;
     const state = query.get("state");
-    const matching = parts.filtered(handlers, query, (it) => [it.name, it.module, it.state, it.reason, it.message, it.failing.reason]);
+    const matching = parts.filtered(handlers, query, (it) => [
+      it.name,
+      it.module,
+      it.state,
+      it.reason,
+      it.message,
+      it.failing.reason,
+    ]);
     const chosen = matching.filter((it) => !state || it.state === state);
     const { rows, pager } = parts.paged(sorted(chosen, query), query);
     /** @param {"queued" | "running"} field */

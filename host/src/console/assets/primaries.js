@@ -46,7 +46,13 @@ export function primaries({ name, objects, objectCount, matchCount, filter }, qu
       : "Failing first, then the latest";
   const isSearching = filter !== (query.get("filter") ?? "");
   const none = parts.empty("No object matches", `None of the ${count(objectCount)} has that in its name.`);
-  const list = rows.length > 0 ? parts.table(columns, rows.map((it) => row(it, name))) : !isSearching && none;
+  const list =
+    rows.length > 0
+      ? parts.table(
+          columns,
+          rows.map((it) => row(it, name)),
+        )
+      : !isSearching && none;
   const note = parts.muted(isSearching ? "Searching…" : order);
   return parts.card("Objects", [parts.filterBox("Filter objects", query), note, pager], list);
 }
