@@ -155,7 +155,7 @@ export function servedCases(dev) {
     });
 
     test("shows trouble with its reason while it lasts", {}, async (page) => {
-      await sees(page, "1 object failing, most with Broken");
+      await sees(page, "1 object failing with Broken");
       assert.deepEqual(await page.locator("tbody .badge").allTextContents(), ["Failing"]);
       dev.kubectl(["annotate", "-n", "team", "configmap/map-000", "probe/reconcile-"]);
       await page.locator("tbody .badge", { hasText: "Running" }).waitFor();

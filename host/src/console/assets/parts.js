@@ -42,7 +42,8 @@ export function stateBadges({ state, lacks }) {
 
 /** @param {Summary} handler */
 export function failingText({ failing }) {
-  return failing.objects > 0 && `${counted(failing.objects, "object")} failing, most with ${failing.reason}`;
+  const { objects, reason } = failing;
+  return objects > 0 && `${counted(objects, "object")} failing${objects > 1 ? ", most" : ""} with ${reason}`;
 }
 
 /** @param {string[]} lines one for each reason, such as a replica that did not answer */

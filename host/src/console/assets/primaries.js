@@ -9,7 +9,7 @@ import * as parts from "./parts.js";
 
 /** @param {Primary} primary @returns {[Tone, string, string?]} a word, and what explains it */
 function standing({ failure, ready, end }) {
-  if (failure) return ["bad", "Failing", `${failure.reason}: ${failure.message}`];
+  if (failure) return ["bad", "Failing", `${failure.reason}: ${end?.message ?? failure.message}`];
   if (end?.outcome === "pending") return ["info", "Cleaning up"];
   if (ready && ready.status !== "True") return ["warn", "Not ready", ready.reason];
   if (end) return [parts.OUTCOME_TONES[end.outcome], capital(end.outcome), end.text === end.outcome ? "" : end.text];
