@@ -5,12 +5,16 @@ LANGUAGES := go python ts
 # Black-box tests mostly wait, so more of them run at once than there are cores.
 TEST_THREADS ?= 6
 
-.PHONY: demo test build install lint bench bench-publish host modules tools
+.PHONY: demo demo-postgres test build install lint bench bench-publish host modules tools
 # Builds share the cores and cargo's lock, and gain nothing from running side by side.
 .NOTPARALLEL:
 
 demo: host rust-modules
 	TRIMTAB_BIN=target/debug/trimtab examples/demo.sh
+
+demo-postgres: host rust-modules target/tools/bin/node-stand-in
+	tests/tools.sh postgres
+	TRIMTAB_BIN=target/debug/trimtab examples/postgres/demo.sh
 
 test: host modules tools rust-guest-test $(LANGUAGES:%=%-test)
 	cargo test --workspace --no-fail-fast -- --test-threads=$(TEST_THREADS)
@@ -28,7 +32,7 @@ lint: tools rust-guest-lint $(LANGUAGES:%=%-lint)
 
 BENCH := cargo bench --workspace --bench bench --profile dev --
 # It also takes QUICK, SCALE and SIDES: see docs/performance.md.
-bench: build peers
+bench: build peers tools
 	ulimit -n "$$(ulimit -Hn)" && TRIMTAB_BIN=$(CURDIR)/target/release/trimtab $(BENCH) $(ONLY)
 
 bench-publish:

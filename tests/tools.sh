@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Links the programs that the tests and linters use into target/tools/bin, and installs those that the machine lacks.
+# With the argument `postgres`, it installs only PostgreSQL.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 root=$PWD/target/tools
@@ -26,12 +27,23 @@ link_from() {
   done
 }
 
+# conda_install FOLDER PACKAGE...
+conda_install() {
+  installer=$(command -v micromamba || command -v mamba || command -v conda) ||
+    { echo "${*:2} must come from conda-forge. Install micromamba" >&2; exit 1; }
+  [ -d "$1/conda-meta" ] && verb=install || verb=create
+  "$installer" "$verb" --yes --quiet --prefix "$1" --override-channels --channel conda-forge "${@:2}"
+}
+
+# Two minor versions, for an upgrade.
+for version in 17.9 17.10; do
+  [ -x "$root/postgres-$version/bin/postgres" ] || conda_install "$root/postgres-$version" "postgresql==$version"
+done
+[ "${1-}" != postgres ] || exit 0
+
 mapfile -t wanted < <(missing "${conda_forge[@]}")
 if [ ${#wanted[@]} -gt 0 ]; then
-  installer=$(command -v micromamba || command -v mamba || command -v conda) ||
-    { echo "the tests need ${wanted[*]}. Put them on PATH, or install micromamba" >&2; exit 1; }
-  [ -d "$root/conda/conda-meta" ] && verb=install || verb=create
-  "$installer" "$verb" --yes --quiet --prefix "$root/conda" --override-channels --channel conda-forge "${wanted[@]}"
+  conda_install "$root/conda" "${wanted[@]}"
   link_from "$root/conda/bin" "${conda_forge[@]}"
 fi
 

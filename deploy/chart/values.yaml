@@ -46,7 +46,8 @@ modules:
   volume: {}
 
 egress:
-  # Where modules may send HTTP requests, such as vault.example.com or "*.example.com:8443".
+  # Where modules may send HTTP requests, such as vault.example.com or "*.example.com:8443",
+  # and where they may connect, such as tcp://db.example.com:5432.
   allow: []
   # The private ranges that those names may resolve to, such as 10.0.0.0/8.
   networks: []

@@ -25,8 +25,9 @@ type Module struct {
 }
 
 type destination struct {
-	Host string `json:"host"`
-	Port uint16 `json:"port"`
+	Host     string `json:"host"`
+	Port     uint16 `json:"port"`
+	Protocol string `json:"protocol,omitempty"`
 }
 
 // NewModule declares a module. Its name is a lower-case DNS label of at most 48 characters, and is part
@@ -70,7 +71,14 @@ func (m *Module) Defines(crd any) *Module {
 // Egress asks to send HTTP requests to a host and port, with package egress. The Handler and the host
 // must allow it too.
 func (m *Module) Egress(host string, port uint16) *Module {
-	m.egress = append(m.egress, destination{host, port})
+	m.egress = append(m.egress, destination{Host: host, Port: port})
+	return m
+}
+
+// EgressTCP asks to open connections to a host and port outside the cluster, with package tcp. The Handler
+// and the host must allow it too.
+func (m *Module) EgressTCP(host string, port uint16) *Module {
+	m.egress = append(m.egress, destination{Host: host, Port: port, Protocol: "tcp"})
 	return m
 }
 

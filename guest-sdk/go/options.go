@@ -26,7 +26,7 @@ func option(name, key string, value any, calls ...string) Option {
 // InNamespace works in another namespace than the primary's. It is for every call that takes a name,
 // and for [List]. Cluster-scoped kinds ignore it.
 func InNamespace(namespace string) Option {
-	return option("InNamespace", "namespace", namespace, "Get", "List", "Patch", "Delete", "Post")
+	return option("InNamespace", "namespace", namespace, "Get", "List", "Patch", "Delete", "Post", "Exec", "Logs")
 }
 
 // AllNamespaces has [List] look in every namespace that the Handler may see.
@@ -77,9 +77,10 @@ func Replace() Option { return option("Replace", "replace", true, "Apply") }
 // MustExist has [Apply] fail with NotFound in place of creating the object.
 func MustExist() Option { return option("MustExist", "mustExist", true, "Apply") }
 
-// Subresource has [Apply] or [Patch] write to a subresource, such as status or scale.
+// Subresource has [Get], [Apply] or [Patch] work on a subresource, such as status or scale. To get one of
+// another type than its object's, add [OfKind].
 func Subresource(name string) Option {
-	return option("Subresource", "subresource", name, "Apply", "Patch")
+	return option("Subresource", "subresource", name, "Get", "Apply", "Patch")
 }
 
 // JSONPatch has [Patch] take its body as a list of operations (RFC 6902).

@@ -1,7 +1,8 @@
-# The Go SDK, its example and its probe. Run from the repository's root.
+# The Go SDK, its example and its test modules. Run from the repository's root.
 
 GO_SDK := guest-sdk/go
-GO_PROJECTS := examples/myapp-go tests/guests/probe-go
+GO_PROJECTS := examples/myapp-go tests/guests/probe-go tests/guests/libraries-go
+GO_MODULES := $(foreach project,$(GO_PROJECTS),target/modules/$(notdir $(project)).wasm)
 # `trimtab build` trims paths too, so all of these share one build cache.
 GO_TRIMMED := GOFLAGS="$$(go env GOFLAGS) -trimpath"
 
@@ -10,11 +11,12 @@ go_in_each = set -e; for dir in $(GO_SDK) $(GO_PROJECTS); do echo "$$dir: $(1)";
 
 .PHONY: go-modules go-test go-lint
 
-go-modules: target/modules/myapp-go.wasm target/modules/probe-go.wasm
+go-modules: $(GO_MODULES)
 
 target/modules/myapp-go.wasm: $(call go_sources,examples/myapp-go)
 target/modules/probe-go.wasm: $(call go_sources,tests/guests/probe-go)
-target/modules/myapp-go.wasm target/modules/probe-go.wasm: $(call go_sources,$(GO_SDK)) wit/controller.wit | host
+target/modules/libraries-go.wasm: $(call go_sources,tests/guests/libraries-go)
+$(GO_MODULES): $(call go_sources,$(GO_SDK)) wit/controller.wit | host
 	@mkdir -p $(@D)
 	built=$$(target/debug/trimtab build $(filter %/$(basename $(@F)),$(GO_PROJECTS))) && cp "$$built" $@.$$$$ && mv $@.$$$$ $@
 

@@ -73,3 +73,13 @@ fn rbac_is_enforced_and_the_audit_log_names_who_wrote() {
     let writes = ns.audit(Match::writes().user(&account.user()));
     assert_eq!(writes.iter().map(|write| write.code).collect::<Vec<_>>(), [Some(403), Some(201)]);
 }
+
+#[test]
+fn a_job_succeeds_with_no_kubelet() {
+    let ns = Namespace::fresh();
+    let template = json!({"spec": {"restartPolicy": "Never", "containers": [{"name": "a", "image": "a"}]}});
+    ns.create(
+        json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "once"}, "spec": {"template": template}}),
+    );
+    ns.wait_for("Job", "once", |job| condition(job, "Complete")["status"] == "True");
+}

@@ -25,6 +25,8 @@ mod myapp;
 mod new_go;
 mod new_python;
 mod new_ts;
+mod peers;
+mod postgres;
 mod queue;
 mod reads;
 mod registry;

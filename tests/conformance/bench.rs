@@ -6,6 +6,7 @@ use trimtab_tests::Launch;
 use trimtab_tests::prelude::*;
 use trimtab_tests::webhooks::{Certificates, knowing_token, on_widgets};
 
+use super::peers::Peers;
 use super::web::Web;
 
 pub struct Bench {
@@ -25,12 +26,12 @@ pub struct Site {
     granted: Web,
     not_granted: Web,
     not_declared: Web,
+    peers: Option<Peers>,
     names: AtomicUsize,
 }
 
 impl Bench {
-    pub fn start(probe: &'static str, flags: &[String]) -> Self {
-        let site = Site::new(probe);
+    pub fn start(site: Site, flags: &[String]) -> Self {
         Self { host: site.launch(flags).start(), site }
     }
 }
@@ -39,6 +40,7 @@ fn namespaced_rules() -> Vec<Value> {
     vec![
         rule(probe::GROUP, "widgets widgets/status", "*"),
         rule("", "configmaps pods pods/eviction serviceaccounts/token", "*"),
+        rule("", "pods/exec pods/log pods/portforward services replicationcontrollers/scale", "*"),
     ]
 }
 
@@ -58,6 +60,10 @@ impl Site {
         }
         account.grant_everywhere(&cluster_rules());
         let [granted, not_granted, not_declared] = [(); 3].map(|()| Web::start());
+        ns.create(granted.client_secret.clone());
+        account.grant(&[
+            json!({"apiGroups": [""], "resources": ["secrets"], "resourceNames": ["client"], "verbs": ["get"]}),
+        ]);
         let proxy = Proxy::start(ns.cluster());
         let certificates = Certificates::new(&ns);
         Self {
@@ -70,12 +76,20 @@ impl Site {
             granted,
             not_granted,
             not_declared,
+            peers: None,
             names: AtomicUsize::new(0),
         }
     }
 
+    pub fn with_peers(self) -> Self {
+        Self { peers: Some(Peers::start(&self.other)), ..self }
+    }
+
     pub fn launch(&self, flags: &[String]) -> Launch {
-        let endpoint = |web: &Web| json!({"host": "127.0.0.1", "port": web.port});
+        let egress = |webs: &[&Web]| -> Value {
+            let entry = |web: &Web, protocol| json!({"host": "127.0.0.1", "port": web.port, "protocol": protocol});
+            webs.iter().flat_map(|web| [entry(web, "http"), entry(web, "tcp")]).collect()
+        };
         let controller = |name: &str, kind: &str| {
             let labels = format!("controller={name},site={}", self.ns.name());
             json!({"name": name, "for": {"apiVersion": probe::API_VERSION, "kind": kind, "labels": labels}})
@@ -92,17 +106,15 @@ impl Site {
             .descriptor("rules", namespaced_rules().into())
             .rule("", "secrets", "get")
             .descriptor("clusterRules", json!(cluster_rules()))
-            .descriptor("egress", json!([endpoint(&self.granted), endpoint(&self.not_granted)]))
+            .descriptor("egress", egress(&[&self.granted, &self.not_granted]))
             .set("sample", json!({"text": "é☃😀", "integer": i64::MAX}));
         // Only a case that asks for polling gets it, so that it cannot stand in for a subscription.
         let no_polling =
             if flags.iter().any(|flag| flag == "--poll-interval") { None } else { Some("--poll-interval=1h") };
         self.ns
             .run(&[self.probe])
-            .handler(
-                json!({"config": probe.config(), "egress": [endpoint(&self.granted)], "limits": {"cpuTime": "30s"},
- "webhooks": knowing_token()}),
-            )
+            .handler(json!({"config": probe.config(), "egress": egress(&[&self.granted]), "limits": {"cpuTime": "30s"},
+                    "webhooks": knowing_token()}))
             .account(&self.account)
             .via(&self.proxy)
             .args(["-n", self.ns.name(), "-n", self.other.name(), "--log-level=debug", "--max-log-rate=2000"])
@@ -140,6 +152,10 @@ impl Site {
             ("$granted", address(&self.granted)),
             ("$ungranted", address(&self.not_granted)),
             ("$undeclared", address(&self.not_declared)),
+            ("$open", self.granted.port.to_string()),
+            ("$shut", self.not_granted.port.to_string()),
+            ("$podport", self.peers.as_ref().map_or(0, |peers| peers.web.port).to_string()),
+            ("$podca", self.peers.iter().map(|peers| peers.web.certificate.replace('\n', "\\n")).collect()),
             ("$started", jiff::Timestamp::now().as_millisecond().to_string()),
             ("$checksum", probe::abridged(&mebibyte)),
             ("$mebibyte", mebibyte),

@@ -3,6 +3,7 @@
 mod bench;
 mod coverage;
 mod pattern;
+pub mod peers;
 mod play;
 mod review;
 mod table;
@@ -12,7 +13,7 @@ use std::thread;
 
 use parking_lot::Mutex;
 
-use bench::Bench;
+use bench::{Bench, Site};
 
 const CASES_AT_ONCE: usize = 4;
 
@@ -37,7 +38,7 @@ fn conforms(probe: &'static str) {
     cases.retain(|case| case.title.contains(&only));
     assert!(!cases.is_empty(), "no case has {only:?} in its title");
 
-    let bench = Bench::start(probe, &[]);
+    let bench = Bench::start(Site::new(probe).with_peers(), &[]);
     let (waiting, failures) = (Mutex::new(cases.iter()), Mutex::new(Vec::new()));
     let next = || waiting.lock().next();
     thread::scope(|scope| {

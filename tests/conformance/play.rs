@@ -16,7 +16,7 @@ const LINES_SHOWN: usize = 4;
 pub fn play(shared: &Bench, case: &Case) -> Result<(), String> {
     let id = shared.site.new_name();
     let own = match case.actions(&[]).first() {
-        Some(Action::Host(flags)) => Some(Bench::start(shared.site.probe, flags)),
+        Some(Action::Host(flags)) => Some(Bench::start(Site::new(shared.site.probe), flags)),
         _ => None,
     };
     let Bench { host, site } = own.as_ref().unwrap_or(shared);

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use trimtab_core::access::Endpoint;
 use trimtab_core::descriptor::Descriptor;
 use trimtab_core::frames::{Items, Lines};
-use trimtab_core::options::{Apply, Create, Delete, Get, List, Patch};
+use trimtab_core::options::{Apply, Create, Delete, GetOne, List, Patch};
 use trimtab_core::{Error, Object, Path, Resource, Selector, Shape, View, applied, reason, units};
 
 /// A refusal goes into a log line, an Event and a status, however long the input was.
@@ -83,9 +83,11 @@ fn options_of<T: DeserializeOwned + Default + Debug>(text: &str, keys: &str) -> 
 
 pub fn options(data: &[u8]) {
     let text = &*String::from_utf8_lossy(data);
-    let get = options_of::<Get>(text, "live subscribe metadataOnly");
+    let get = options_of::<GetOne>(text, "live subscribe metadataOnly subresource");
     let list = options_of::<List>(text, "live subscribe metadataOnly namespace labels fields children");
-    for (read, value) in get.into_iter().chain(list.map(|(list, value)| (list.read(), value))) {
+    for (read, value) in
+        get.map(|(get, value)| (get.read(), value)).into_iter().chain(list.map(|(list, value)| (list.read(), value)))
+    {
         let wanted = (value["live"] == true, value["subscribe"] != false, value["metadataOnly"] == true);
         assert_eq!((read.live, read.subscribe, read.metadata_only), wanted);
     }

@@ -1,4 +1,4 @@
-// Package egress sends HTTP requests through the host, since a module has no sockets.
+// Package egress sends HTTP requests through the host.
 //
 // The module must declare each host and port, and its Handler must grant them. The host makes the
 // connection and checks the certificate. Bodies are buffered, and a request holds up every goroutine
@@ -12,6 +12,10 @@ import (
 
 	"trimtab.dev/trimtab/raw"
 )
+
+// CertificateHeader names a Secret, which the module must be allowed to get. The host shows its tls.crt to
+// the server, and does not send the header.
+const CertificateHeader = "Trimtab-Client-Certificate"
 
 // Client sends its requests through [Transport].
 var Client = &http.Client{Transport: Transport{}}

@@ -52,6 +52,12 @@ const (
 // Field is a field of a log line, or a label of a metric.
 type Field struct{ Key, Value string }
 
+// Output is how a command ended.
+type Output struct {
+	ExitCode       int32
+	Stdout, Stderr []byte
+}
+
 // Host is what a module imports. Every error is an [*Error]. The contract may gain functions, so an
 // implementation outside the SDK should embed a Host.
 type Host interface {
@@ -70,6 +76,16 @@ type Host interface {
 	RemoveCondition(conditionType string) error
 	RequeueAfter(milliseconds uint64)
 	Event(eventType EventType, reason, message string)
+
+	Exec(pod string, command []string, stdin []byte, options string) (Output, error)
+	Logs(pod, options string) (string, error)
+
+	Connect(host string, port uint16, options string) (uint32, error)
+	StartTLS(connection uint32, options string) ([]byte, error)
+	Send(connection uint32, data []byte) error
+	// Receive waits without end if timeout, in milliseconds, is nil.
+	Receive(connection, most uint32, timeout *uint32) ([]byte, error)
+	Close(connection uint32)
 
 	Log(level Level, message string, fields []Field)
 	Count(name string, labels []Field, by float64)

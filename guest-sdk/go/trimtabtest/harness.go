@@ -34,6 +34,15 @@ type Harness struct {
 	Config any
 	// HTTP answers the requests that package egress sends with the run's context.
 	HTTP http.Handler
+	// Subresources are what a get of one finds, by NAME/SUBRESOURCE.
+	Subresources map[string]any
+	// Exec answers every exec.
+	Exec func(pod string, command []string, stdin []byte) trimtab.Output
+	// Logs are by Pod.
+	Logs map[string]string
+	// Servers answer package tcp, by HOST:PORT. Each is given no bytes as a connection opens, and then each
+	// write. A read past what it has returned finds the connection closed.
+	Servers map[string]func(sent []byte) []byte
 	// Fail is asked about each call that can fail. If it returns an error, the call fails with that
 	// error's [trimtab.Reason].
 	Fail func(Call) error

@@ -24,6 +24,8 @@ type host struct {
 	// A run may call from several goroutines.
 	lock sync.Mutex
 	run  *Run
+	// connections are by their numbers, from 1.
+	connections []*connection
 }
 
 func (h *host) note(change func(*Run)) {
@@ -57,7 +59,14 @@ func (h *host) send(call Call) error {
 }
 
 func (h *host) Get(target raw.ObjectRef, options string) (string, error) {
-	_, err := h.call(Call{Function: "get", Target: target}, options)
+	given, err := h.call(Call{Function: "get", Target: target}, options)
+	if part, ok := given["subresource"].(string); ok {
+		if found, ok := h.harness.Subresources[target.Name+"/"+part]; ok {
+			return codec.Text(found)
+		} else if part != "status" {
+			return "", nil
+		}
+	}
 	if found := h.store.get(target); err == nil && found != nil {
 		return codec.Text(found)
 	}

@@ -38,7 +38,8 @@ type Call struct {
 	// Function is its name in the contract, such as get, apply or set-status, or else http.
 	Function string
 	Target   trimtab.ObjectRef
-	// Body is the JSON that was sent. For remove-condition it is the type, and for http "METHOD URL".
+	// Body is the JSON that was sent. For remove-condition it is the type, for http "METHOD URL",
+	// for exec the command, for connect HOST:PORT, and for send the bytes.
 	Body string
 	// Options are by their keys in the contract.
 	Options map[string]any

@@ -1,6 +1,7 @@
 import type * as z from "zod";
 import type { Condition } from "./condition.js";
-import type { EventType, Host, Level, ObjectRef, Pairs, TypeMeta } from "./contract.js";
+import { bytesOf, Connection, whole } from "./connection.js";
+import type { EventType, Host, Level, ObjectRef, Output, Pairs, TypeMeta } from "./contract.js";
 import { decode } from "./decode.js";
 import { isObject, parseJson, stringifyJson } from "./json.js";
 import type { DeepPartial, Kind, Manifest, StatusOf, Stored, Unstructured } from "./kind.js";
@@ -8,10 +9,12 @@ import type {
   ApplyOptions,
   CreateOptions,
   DeleteOptions,
+  ExecOptions,
   Fields,
   GetOptions,
   InNamespace,
   ListOptions,
+  LogsOptions,
   PatchOptions,
 } from "./options.js";
 
@@ -49,6 +52,13 @@ export class Context<Primary = Unstructured> {
   get(kind: Kind, name: string, options: GetOptions & Partial<MetadataOnly> = {}): Metadata | undefined {
     const text = this.#host.get(...split(kind, name, options));
     return text === undefined ? undefined : readObject(kind, text, options.metadataOnly);
+  }
+
+  /** Reads a subresource, such as `scale`, from the API server. It is polled. */
+  getSubresource(kind: Kind, name: string, subresource: string, options: GetOptions = {}): Unstructured | undefined {
+    const all = { ...options, subresource };
+    const text = this.#host.get(...split(kind, name, all));
+    return text === undefined ? undefined : (parseJson(text) as Unstructured);
   }
 
   /** Lists objects from the cache, by namespace and name. The run is repeated when the answer would change. */
@@ -105,6 +115,27 @@ export class Context<Primary = Unstructured> {
    */
   prune(kind: Kind): ObjectRef[] {
     return this.#host.prune(typeMeta(kind));
+  }
+
+  /**
+   * Runs a program in a Pod, with no shell, and waits for its end. An exit code other than 0 is no error. The
+   * arguments show in the cluster's audit log, so pass secrets on `stdin`. It needs `get` and `create` on `exec`.
+   */
+  exec(pod: string, command: readonly string[], { stdin = "", ...options }: ExecOptions = {}): Output {
+    return this.#host.exec(pod, [...command], bytesOf(stdin), optional(options));
+  }
+
+  /** A Pod's log as it is now. It needs `get` on `log`. */
+  logs(pod: string, options?: LogsOptions): string {
+    return this.#host.logs(pod, optional(options));
+  }
+
+  /**
+   * Opens a TCP connection. `NAME.NAMESPACE.pod` is a Pod and `NAME.NAMESPACE.svc` a Service, which need `get` and
+   * `create` on `portforward`. Any other host needs `egress` with the protocol `"tcp"`.
+   */
+  connect(host: string, port: number, options?: { timeoutMs?: number }): Connection {
+    return new Connection(this.#host, this.#host.connect(host, whole(port, 65535), optional(options)));
   }
 
   /**

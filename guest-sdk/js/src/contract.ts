@@ -18,6 +18,13 @@ export type Pairs = [name: string, value: string][];
 /** What `finalize` says: `"pending"` keeps the finalizer, and the run is repeated. */
 export type Cleanup = "done" | "pending";
 
+/** How a command ended. */
+export interface Output {
+  exitCode: number;
+  stdout: Uint8Array;
+  stderr: Uint8Array;
+}
+
 /** The contract's imports. A call that fails throws a `ReconcileError`. */
 export interface Host {
   get(target: ObjectRef, options?: string): string | undefined;
@@ -33,6 +40,13 @@ export interface Host {
   removeCondition(type: string): void;
   requeueAfter(milliseconds: number): void;
   event(type: EventType, reason: string, message: string): void;
+  exec(pod: string, command: string[], stdin: Uint8Array, options?: string): Output;
+  logs(pod: string, options?: string): string;
+  connect(host: string, port: number, options?: string): number;
+  startTls(connection: number, options?: string): Uint8Array;
+  send(connection: number, data: Uint8Array): void;
+  receive(connection: number, most: number, timeout?: number): Uint8Array;
+  close(connection: number): void;
   log(level: Level, message: string, fields: Pairs): void;
   count(name: string, labels: Pairs, by: number): void;
   gauge(name: string, labels: Pairs, value: number): void;

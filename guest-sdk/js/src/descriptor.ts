@@ -20,7 +20,7 @@ export interface Parts {
   /** One for each custom resource that has several versions. */
   conversions?: readonly Versions[];
   /** Where `fetch` may go. The Handler and the host must allow it too. */
-  egress?: readonly { host: string; port: number }[];
+  egress?: readonly { host: string; port: number; protocol?: "http" | "tcp" }[];
   /** Rules that a controller cannot spell, such as those with `resourceNames`. */
   rules?: readonly IPolicyRule[];
   /** The same, for cluster-scoped kinds. */

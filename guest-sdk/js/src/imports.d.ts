@@ -17,6 +17,13 @@ declare module "trimtab:controller/*" {
   export const removeCondition: Host["removeCondition"];
   export function requeueAfter(milliseconds: bigint): void;
   export const event: Host["event"];
+  export const exec: Host["exec"];
+  export const logs: Host["logs"];
+  export const connect: Host["connect"];
+  export const startTls: Host["startTls"];
+  export const send: Host["send"];
+  export const receive: Host["receive"];
+  export const close: Host["close"];
   export const log: Host["log"];
   export const count: Host["count"];
   export const gauge: Host["gauge"];

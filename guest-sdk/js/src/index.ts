@@ -3,6 +3,7 @@
 
 export * as z from "zod";
 export { type Condition, Conditions, isConditionTrue, notReady, ready } from "./condition.js";
+export type { Connection } from "./connection.js";
 export type { Context } from "./context.js";
 export type {
   Cleanup,
@@ -12,6 +13,7 @@ export type {
   Module,
   Mutation,
   ObjectRef,
+  Output,
   TypeMeta,
   Verdict,
   Violation,

@@ -60,3 +60,33 @@ export interface DeleteOptions extends InNamespace, Omit<IDeleteOptions, "apiVer
 
 /** A log line's fields, or a metric's labels. */
 export type Fields = Record<string, string | number | bigint | boolean>;
+
+export interface InContainer extends InNamespace {
+  /** Says which, if the Pod has several. */
+  container?: string;
+}
+
+export interface ExecOptions extends InContainer {
+  /** The command's whole input. */
+  stdin?: string | Uint8Array;
+  /** After so long the call throws, with the reason `Timeout`. The command may run on. */
+  timeoutMs?: number;
+}
+
+export interface LogsOptions extends InContainer {
+  tailLines?: number;
+  sinceSeconds?: number;
+  /** The log from before the container's last restart. */
+  previous?: boolean;
+  timestamps?: boolean;
+}
+
+/** The host always verifies the server. */
+export interface TlsOptions {
+  /** What the server's certificate must name, if not the host. */
+  serverName?: string;
+  /** PEM certificates to trust, in place of the system's and the Handler's. */
+  ca?: string;
+  /** A Secret with `tls.crt` and `tls.key`, which the module must be allowed to get. */
+  clientCertificate?: string;
+}

@@ -86,6 +86,11 @@ impl<K> Api<'_, K> {
         self.list_as(options)
     }
 
+    /// Reads a subresource, such as `scale`, from the API server. It is polled.
+    pub fn get_subresource<R: DeserializeOwned>(&self, subresource: &str, name: &str) -> Result<Option<R>> {
+        self.get_as(name, json!({ "subresource": subresource }))
+    }
+
     /// Patches a subresource, such as `scale`, and returns the API server's reply.
     pub fn patch_subresource<R: DeserializeOwned>(&self, subresource: &str, name: &str, patch: &Patch) -> Result<R> {
         json::object(&self.send_patch(name, patch, Some(subresource))?)

@@ -4,6 +4,7 @@
 use std::marker::PhantomData;
 use std::time::Duration;
 
+use k8s_openapi::api::core::v1::{Pod, Service};
 use kube::Resource;
 use kube::core::{ApiResource, DynamicObject};
 use serde::de::DeserializeOwned;
@@ -214,6 +215,26 @@ impl<K> Controller<K> {
     /// Asks for verbs on a subresource, such as `create` on a Pod's `eviction`.
     pub fn allows_subresource<R: StaticKind>(self, subresource: &'static str, verbs: &'static [&'static str]) -> Self {
         self.grant(DeclaredKind::of::<R>(), Some(subresource), verbs)
+    }
+
+    /// Lets runs [exec](crate::pods::Exec) in any Pod of the Handler's namespaces.
+    pub fn execs(self) -> Self {
+        self.allows_subresource::<Pod>("exec", &["get", "create"])
+    }
+
+    /// Lets runs read the [logs](crate::pods::Logs) of Pods.
+    pub fn reads_logs(self) -> Self {
+        self.allows_subresource::<Pod>("log", &["get"])
+    }
+
+    /// Lets runs [connect](crate::net) to any port of a Pod.
+    pub fn connects_to_pods(self) -> Self {
+        self.allows_subresource::<Pod>("portforward", &["get", "create"])
+    }
+
+    /// Lets runs [connect](crate::net) to a Service, for which the host reads it and its Pods.
+    pub fn connects_to_services(self) -> Self {
+        self.connects_to_pods().reads::<Service>().reads::<Pod>()
     }
 
     /// [`reads`](Self::reads), for a kind that is known only at run time.

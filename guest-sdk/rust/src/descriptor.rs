@@ -37,7 +37,6 @@ pub(crate) fn of(module: &Module) -> Result<Value> {
     for hook in &module.hooks {
         hook.declare(&mut draft)?;
     }
-    let egress = module.egress.iter().map(|(host, port)| json!({ "host": host, "port": port }));
     Ok(json::without_nulls(json!({
         "name": module.name,
         "controllers": module.controllers.iter().map(controller).collect::<Value>(),
@@ -45,7 +44,7 @@ pub(crate) fn of(module: &Module) -> Result<Value> {
         "converters": unless_empty(draft.converters),
         "rules": rules(draft.access.namespaced, &module.rules),
         "clusterRules": unless_empty(rules(draft.access.cluster, &module.cluster_rules)),
-        "egress": unless_empty(egress.collect()),
+        "egress": unless_empty(module.egress.clone()),
         "crds": unless_empty(with_derived(draft.crds, module)?),
     })))
 }

@@ -87,12 +87,10 @@ impl Error {
     }
 
     fn from_boxed(error: BoxError) -> Self {
-        let error = match error.downcast::<raw::Error>() {
-            Ok(host) => {
-                return Self { status: host.status, ..Self::new(host.reason, host.message) };
-            }
-            Err(other) => other,
-        };
+        let within_io = || error.downcast_ref::<std::io::Error>()?.get_ref()?.downcast_ref();
+        if let Some(raw::Error { reason, message, status }) = error.downcast_ref().or_else(within_io) {
+            return Self { status: status.clone(), ..Self::new(reason, message) };
+        }
         let mut message = error.to_string();
         for cause in std::iter::successors(error.source(), |cause| cause.source()) {
             let cause = cause.to_string();

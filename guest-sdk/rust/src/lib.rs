@@ -42,6 +42,7 @@
 //! | fail, and say when to try again | [`Error`] |
 //! | validate, default and convert objects | [`webhook`] |
 //! | call a service outside the cluster | [`http`] |
+//! | exec in a Pod, read its logs, or open a TCP connection | [`pods`], [`net`] |
 //! | test with no cluster and no Wasm | [`testing`] |
 //! | use the contract with nothing in between | [`raw`] |
 //!
@@ -59,7 +60,9 @@ mod json;
 mod kind;
 mod mismatch;
 mod module;
+pub mod net;
 mod params;
+pub mod pods;
 pub mod raw;
 #[cfg(not(target_family = "wasm"))]
 pub mod testing;

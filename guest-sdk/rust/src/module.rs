@@ -4,7 +4,7 @@ use k8s_openapi::api::rbac::v1::PolicyRule;
 use kube::CustomResourceExt;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::controller::Declared;
 use crate::raw::{Failure, Guest, Mutation, Verdict};
@@ -21,7 +21,7 @@ pub struct Module {
     pub(crate) crds: Vec<Box<dyn Fn() -> Result<Value>>>,
     pub(crate) rules: Vec<PolicyRule>,
     pub(crate) cluster_rules: Vec<PolicyRule>,
-    pub(crate) egress: Vec<(String, u16)>,
+    pub(crate) egress: Vec<Value>,
     check_config: fn(&str) -> Result<()>,
 }
 
@@ -80,7 +80,14 @@ impl Module {
     /// Asks to send [`http`](crate::http) requests to a host and port. The Handler and the host
     /// must allow it too.
     pub fn egress(mut self, host: impl Into<String>, port: u16) -> Self {
-        self.egress.push((host.into(), port));
+        self.egress.push(json!({ "host": host.into(), "port": port }));
+        self
+    }
+
+    /// Asks to open [TCP connections](crate::net) to a host and port outside the cluster. The Handler and the
+    /// host must allow it too.
+    pub fn egress_tcp(mut self, host: impl Into<String>, port: u16) -> Self {
+        self.egress.push(json!({ "host": host.into(), "port": port, "protocol": "tcp" }));
         self
     }
 

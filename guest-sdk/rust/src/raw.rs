@@ -47,6 +47,7 @@ pub mod bindings {
 }
 
 use bindings::exports::trimtab::controller::{converter, descriptor, mutator, reconciler, validator};
+pub use bindings::trimtab::controller::pods::Output;
 pub use bindings::trimtab::controller::primary::EventType;
 pub use bindings::trimtab::controller::telemetry::Level;
 pub use bindings::trimtab::controller::types::{Error, Kind, ObjectRef};
@@ -59,8 +60,12 @@ pub use crate::testing::imports::{
     apply, count, create, delete, event, gauge, get, list, log, patch, post, prune, remove_condition, requeue_after,
     set_condition, set_status,
 };
+#[cfg(not(target_family = "wasm"))]
+pub use crate::testing::peers::{close, connect, exec, logs, receive, send, start_tls};
 #[cfg(target_family = "wasm")]
 pub use bindings::trimtab::controller::{
+    network::{close, connect, receive, send, start_tls},
+    pods::{exec, logs},
     primary::{event, remove_condition, requeue_after, set_condition, set_status},
     reader::{get, list},
     telemetry::{count, gauge, log},

@@ -69,6 +69,11 @@ impl Api {
         Self { fence, ..self.clone() }
     }
 
+    /// For effects that are no requests of its own.
+    pub fn check_fence(&self) -> Result<(), Error> {
+        if self.fence.as_ref().is_some_and(|fence| !fence.is_open()) { Err(Error::unavailable(LOST)) } else { Ok(()) }
+    }
+
     /// An urgent request waits for no [turn](Pace), so its sender must have a bound of its own.
     pub fn urgent(&self, is_urgent: bool) -> Self {
         Self { is_urgent, ..self.clone() }
@@ -107,15 +112,15 @@ impl Api {
         loop {
             attempt += 1;
             let send = async {
-                if fence.is_some_and(|fence| !fence.is_open()) {
-                    return Err(ApiError::from(Error::unavailable(LOST)));
+                if is_write {
+                    self.check_fence()?;
                 }
-                Ok(self.transport.send(query, self.account.as_ref(), fence).await)
+                Ok::<_, ApiError>(self.transport.send(query, self.account.as_ref(), fence).await)
             };
             let tenant = self.account.as_ref().map(|account| account.namespace.as_str());
             let sent = if self.is_urgent { send.await } else { Box::pin(self.pace.in_turn(tenant, send)).await };
             let response = match sent? {
-                Ok(response) if response.status().is_success() => return Ok(response),
+                Ok(response) if matches!(response.status().as_u16(), 101 | 200..300) => return Ok(response),
                 Ok(response) => response,
                 // A pooled connection may have been closed under us.
                 Err(_) if !is_write && attempt == 1 => continue,

@@ -11,6 +11,7 @@ pub mod lease;
 pub mod namespaces;
 pub mod offline;
 mod pace;
+pub mod pods;
 pub mod reflector;
 pub mod review;
 mod transport;

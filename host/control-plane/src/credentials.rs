@@ -35,7 +35,7 @@ impl Credentials {
 
         let mut params = CertificateParams::new(["127.0.0.1".into(), "localhost".into()])?;
         params.distinguished_name.push(DnType::CommonName, "kube-apiserver");
-        params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
+        params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth, ExtendedKeyUsagePurpose::ClientAuth];
         params.use_authority_key_identifier_extension = true;
         let key = KeyPair::generate()?;
         state.write(SERVING_CERTIFICATE, &params.signed_by(&key, &authority)?.pem())?;

@@ -10,10 +10,12 @@ pub const ETCD_PEER_SOCKET: &str = "etcd-peer:0";
 pub const SYSTEM_KUBECONFIG: &str = "system.kubeconfig";
 pub const AUDIT_POLICY: &str = "audit-policy.json";
 
-const CONTROLLERS: [&str; 8] = [
+const CONTROLLERS: [&str; 10] = [
     "clusterrole-aggregation-controller",
+    "cronjob-controller",
     "deployment-controller",
     "garbage-collector-controller",
+    "job-controller",
     "namespace-controller",
     "persistentvolumeclaim-protection-controller",
     "replicaset-controller",
@@ -41,6 +43,9 @@ pub fn api_server(port: u16) -> Vec<String> {
         format!("--secure-port={port}"),
         format!("--tls-cert-file={SERVING_CERTIFICATE}"),
         format!("--tls-private-key-file={SERVING_KEY}"),
+        // So that a stand-in for a node can tell the API server from other users of the machine.
+        format!("--kubelet-client-certificate={SERVING_CERTIFICATE}"),
+        format!("--kubelet-client-key={SERVING_KEY}"),
         format!("--token-auth-file={TOKENS}"),
         format!("--service-account-key-file={VERIFYING_KEY}"),
         format!("--service-account-signing-key-file={SIGNING_KEY}"),

@@ -42,13 +42,15 @@ async fn follow(api: &Api) -> Result<()> {
 async fn tend(api: &Api, pod: &Value) {
     let metadata = &pod["metadata"];
     let path = format!("/api/v1/namespaces/{}/pods/{}", text(&metadata["namespace"]), text(&metadata["name"]));
-    let reply = if metadata["deletionGracePeriodSeconds"].as_i64() > Some(0) {
+    let is_deleted = metadata["deletionGracePeriodSeconds"].as_i64() > Some(0);
+    if !(is_deleted || would_start(pod)) || has_stand_in(api, text(&metadata["namespace"])).await {
+        return;
+    }
+    let reply = if is_deleted {
         let at_once = json!({"gracePeriodSeconds": 0, "preconditions": {"uid": metadata["uid"]}});
         api.send(Method::DELETE, &path, &at_once).await
-    } else if would_start(pod) {
-        api.send(Method::PATCH, &format!("{path}/status"), &running(pod)).await
     } else {
-        return;
+        api.send(Method::PATCH, &format!("{path}/status"), &marked(pod)).await
     };
     // After a conflict, the event for the newer version is still to come.
     if let Err(error) = reply
@@ -59,6 +61,11 @@ async fn tend(api: &Api, pod: &Value) {
     }
 }
 
+/// A Node of this name runs the namespace's Pods.
+async fn has_stand_in(api: &Api, namespace: &str) -> bool {
+    api.get(&format!("/api/v1/nodes/stand-in-{namespace}")).await.is_ok()
+}
+
 /// Only Pending Pods are marked, so a status that someone else writes later stays.
 fn would_start(pod: &Value) -> bool {
     pod["status"]["phase"] == "Pending"
@@ -66,24 +73,30 @@ fn would_start(pod: &Value) -> bool {
         && items(&pod["spec"]["schedulingGates"]).is_empty()
 }
 
-fn running(pod: &Value) -> Value {
+/// Running and Ready, or for a Job's Pod, Succeeded.
+fn marked(pod: &Value) -> Value {
     let now = format!("{:.0}", jiff::Timestamp::now());
-    let conditions = ["PodScheduled", "Initialized", "ContainersReady", "Ready"].map(
-        |kind| json!({"type": kind, "status": "True", "reason": null, "message": null, "lastTransitionTime": now}),
+    let is_job = items(&pod["metadata"]["ownerReferences"]).iter().any(|owner| owner["kind"] == "Job");
+    let (phase, ready, state) = match is_job {
+        true => ("Succeeded", "False", json!({"terminated": {"exitCode": 0, "startedAt": now, "finishedAt": now}})),
+        false => ("Running", "True", json!({"running": {"startedAt": now}})),
+    };
+    let conditions = [("PodScheduled", "True"), ("Initialized", "True"), ("ContainersReady", ready), ("Ready", ready)].map(
+        |(kind, status)| json!({"type": kind, "status": status, "reason": null, "message": null, "lastTransitionTime": now}),
     );
     let containers: Vec<Value> = items(&pod["spec"]["containers"])
         .iter()
         .map(|container| {
             json!({
                 "name": container["name"], "image": container["image"], "imageID": "", "restartCount": 0,
-                "ready": true, "started": true, "state": {"running": {"startedAt": now}},
+                "ready": !is_job, "started": !is_job, "state": state,
             })
         })
         .collect();
     json!({
         "metadata": {"resourceVersion": pod["metadata"]["resourceVersion"]},
         "status": {
-            "phase": "Running",
+            "phase": phase,
             "message": "Marked by trimtab's local control plane. No container is running.",
             "startTime": now,
             "conditions": conditions,

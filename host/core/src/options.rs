@@ -18,8 +18,8 @@ pub fn parse<T: DeserializeOwned + Default>(text: Option<&str>) -> Result<T> {
     Ok(options.unwrap_or_default())
 }
 
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+/// How to read.
+#[derive(Clone, Copy, Debug)]
 pub struct Get {
     pub live: bool,
     pub subscribe: bool,
@@ -30,6 +30,55 @@ impl Default for Get {
     fn default() -> Self {
         Self { live: false, subscribe: true, metadata_only: false }
     }
+}
+
+/// Those of the function `get`.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct GetOne {
+    live: bool,
+    subscribe: Option<bool>,
+    metadata_only: bool,
+    pub subresource: Option<String>,
+}
+
+impl GetOne {
+    pub fn read(&self) -> Get {
+        Get { live: self.live, subscribe: self.subscribe.unwrap_or(true), metadata_only: self.metadata_only }
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct Exec {
+    pub namespace: Option<String>,
+    pub container: String,
+    pub timeout_ms: Option<u32>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct Logs {
+    pub namespace: Option<String>,
+    pub container: String,
+    pub tail_lines: Option<u32>,
+    pub since_seconds: Option<u32>,
+    pub previous: bool,
+    pub timestamps: bool,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct Connect {
+    pub timeout_ms: Option<u32>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct StartTls {
+    pub server_name: Option<String>,
+    pub ca: Option<String>,
+    pub client_certificate: Option<String>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -130,9 +179,11 @@ mod tests {
 
     #[test]
     fn an_unknown_key_or_value_is_refused_by_name() {
-        assert!(parse::<Get>(Some(r#"{"labels":"a"}"#)).unwrap_err().message.contains("`labels`"));
+        assert!(parse::<GetOne>(Some(r#"{"labels":"a"}"#)).unwrap_err().message.contains("`labels`"));
         assert!(parse::<Apply>(Some(r#"{"ownership":"mine"}"#)).unwrap_err().message.contains("ownership"));
-        assert!(parse::<Get>(Some("[true]")).is_err());
-        assert!([None, Some("null"), Some("{}")].into_iter().all(|text| parse::<Get>(text).unwrap().subscribe));
+        assert!(parse::<GetOne>(Some("[true]")).is_err());
+        assert!(
+            [None, Some("null"), Some("{}")].into_iter().all(|text| parse::<GetOne>(text).unwrap().read().subscribe)
+        );
     }
 }

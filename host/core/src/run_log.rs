@@ -53,6 +53,8 @@ pub enum Answer<'a> {
     Listed(usize),
     /// An HTTP status.
     Status(u16),
+    Exited(i32),
+    Connected,
     Failed(&'a Error),
     /// The run ended first.
     CutOff,
@@ -284,8 +286,10 @@ impl RunLog {
             (Answer::Failed(error), _) => Effect::Failed(clip(&error.reason, 128).into()),
             (Answer::Listed(count), _) => Effect::Listed(count),
             (Answer::Status(status), _) => Effect::Answered(status),
+            (Answer::Exited(code), _) => Effect::Exited(code),
+            (Answer::Connected, _) => Effect::Connected,
             (Answer::Absent, _) => Effect::Absent,
-            _ if step.function == "get" => Effect::Found,
+            _ if matches!(step.function, "get" | "logs") => Effect::Found,
             // Each of its deletions has a step of its own.
             _ if step.function == "prune" => Effect::Skipped,
             (Answer::Done, Effect::Unanswered) => Effect::Skipped,

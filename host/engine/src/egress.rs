@@ -1,4 +1,4 @@
-//! A module's outbound HTTP. No proxy is used.
+//! A module's outbound HTTP and TCP. No proxy is used.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,11 +8,11 @@ use http_body_util::{BodyExt, LengthLimitError, Limited};
 use trimtab_core::access::{Egress, Endpoint};
 use trimtab_core::{Error, Result, reason};
 use trimtab_net::client::{Dialer, HttpClient, HttpError, endpoint_of};
-use trimtab_net::tls;
+use trimtab_net::tls::{self, ClientConfig, RootCertStore};
 use trimtab_sandbox::{HttpRequest, HttpResponse};
 
 const MAX_RESPONSE_BYTES: usize = 8 << 20;
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Where `request` goes, if the names allow it.
@@ -28,8 +28,8 @@ pub(super) fn admit(egress: &Egress, request: &HttpRequest) -> Result<Endpoint> 
 /// Errors name the endpoint alone, as a path or a query may hold a secret.
 pub(super) async fn send(client: Arc<Client>, endpoint: Endpoint, mut request: HttpRequest) -> Result<HttpResponse> {
     let failed = |why: &dyn std::fmt::Display| Error::unavailable(format!("the request to {endpoint} failed: {why}"));
-    if request.uri().scheme_str() != Some("http") && client.has_bad_ca_bundle {
-        return Err(Error::refusal(reason::INVALID, "the Handler's caBundle holds no PEM certificate"));
+    if request.uri().scheme_str() != Some("http") {
+        client.tls()?;
     }
     // The guest's word for the length could smuggle a second request behind the first.
     request.headers_mut().remove(http::header::CONTENT_LENGTH);
@@ -53,9 +53,12 @@ pub(super) async fn send(client: Arc<Client>, endpoint: Endpoint, mut request: H
     tokio::time::timeout(TIMEOUT, whole).await.map_err(|_| failed(&format_args!("it took more than {TIMEOUT:?}")))?
 }
 
-/// One plan's, so that no other Handler uses its connections.
+/// One plan's, so that no other Handler uses its connections or resumes its TLS sessions.
 pub(super) struct Client {
     http: HttpClient,
+    pub dialer: Dialer,
+    roots: Arc<RootCertStore>,
+    tls: Arc<ClientConfig>,
     has_bad_ca_bundle: bool,
 }
 
@@ -68,7 +71,37 @@ impl Client {
             connect_timeout: Some(CONNECT_TIMEOUT),
             proxy: trimtab_net::client::Proxy::None,
         };
-        let http = HttpClient::new(dialer, &tls::client(roots), None);
-        Self { http, has_bad_ca_bundle: added == 0 && !ca_bundle.is_empty() }
+        let roots = Arc::new(roots);
+        let tls = Arc::new(tls::client_builder().with_root_certificates(roots.clone()).with_no_client_auth());
+        let http = HttpClient::new(dialer.clone(), &tls, None);
+        Self { http, dialer, roots, tls, has_bad_ca_bundle: added == 0 && !ca_bundle.is_empty() }
+    }
+
+    /// One that trusts only `ca`, or shows a certificate. It shares no connection or session with this one.
+    pub fn with(&self, ca: Option<&str>, identity: Option<&[Vec<u8>; 2]>) -> Result<Self> {
+        let mut own = RootCertStore::empty();
+        if ca.is_some_and(|ca| own.add_parsable_certificates(tls::certificates(ca.as_bytes())).0 == 0) {
+            return Err(Error::invalid("ca holds no PEM certificate"));
+        }
+        let roots = if ca.is_some() { Arc::new(own) } else { self.roots.clone() };
+        let mut config = tls::client_builder().with_root_certificates(roots.clone()).with_no_client_auth();
+        if let Some(identity) = identity {
+            tls::identify(&mut config, identity).map_err(|why| Error::invalid(format!("in the Secret, {why}")))?;
+        }
+        let (http, dialer) = (HttpClient::new(self.dialer.clone(), &config, None), self.dialer.clone());
+        Ok(Self {
+            http,
+            dialer,
+            roots,
+            tls: Arc::new(config),
+            has_bad_ca_bundle: self.has_bad_ca_bundle && ca.is_none(),
+        })
+    }
+
+    pub fn tls(&self) -> Result<Arc<ClientConfig>> {
+        match self.has_bad_ca_bundle {
+            true => Err(Error::refusal(reason::INVALID, "the Handler's caBundle holds no PEM certificate")),
+            false => Ok(self.tls.clone()),
+        }
     }
 }

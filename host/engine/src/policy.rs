@@ -26,7 +26,7 @@ pub trait Policy: Send + Sync {
     /// May change what follows a run.
     fn after_run(&self, _key: KeyName<'_>, _succeeded: bool, _ending: &mut Ending) {}
 
-    /// Whether Events are recorded, and HTTP requests may be more than reads.
+    /// Whether Events are recorded, HTTP requests may be more than reads, and a run may exec, read logs or connect.
     fn allows_side_effects(&self) -> bool {
         true
     }

@@ -22,7 +22,7 @@ use tokio::net::TcpStream;
 use tokio_util::task::AbortOnDropHandle;
 use tower::{BoxError, Service, service_fn};
 use trimtab_core::Error;
-use trimtab_core::access::Endpoint;
+use trimtab_core::access::{Endpoint, Protocol};
 
 use crate::tls;
 
@@ -63,7 +63,11 @@ pub fn endpoint_of(uri: &Uri) -> Option<Endpoint> {
 fn endpoint_or(uri: &Uri, default_port: u16) -> Option<Endpoint> {
     let authority = uri.authority().filter(|authority| !authority.as_str().contains('@'))?;
     let port = if authority.as_str() == authority.host() { default_port } else { authority.port_u16()? };
-    Some(Endpoint { host: authority.host().trim_matches(['[', ']']).to_ascii_lowercase(), port })
+    Some(Endpoint {
+        host: authority.host().trim_matches(['[', ']']).to_ascii_lowercase(),
+        port,
+        protocol: Protocol::Http,
+    })
 }
 
 impl Proxy {
@@ -148,6 +152,16 @@ impl Dialer {
             return Err(format!("answered {}", response.status()).into());
         }
         Ok(hyper::upgrade::on(response).await?.downcast().map_err(|_| "gave no tunnel")?.io)
+    }
+
+    /// A connection for any protocol, with no proxy.
+    pub async fn tcp(&self, to: &Endpoint) -> Result<TcpStream, Error> {
+        self.dial(to).await.map(TokioIo::into_inner).map_err(|error| match error.downcast::<Error>() {
+            Ok(refusal) => *refusal,
+            Err(error) => {
+                Error::unavailable(format!("cannot connect to {to}: {}", anyhow::Error::from_boxed(error).root_cause()))
+            }
+        })
     }
 
     async fn dial(&self, endpoint: &Endpoint) -> Result<TokioIo<TcpStream>, BoxError> {

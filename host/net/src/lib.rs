@@ -3,4 +3,5 @@
 pub mod client;
 mod dialer;
 pub mod server;
+pub mod stream;
 pub mod tls;

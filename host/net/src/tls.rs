@@ -2,9 +2,13 @@
 
 use std::sync::{Arc, LazyLock};
 
-use rustls::pki_types::CertificateDer;
+use anyhow::Context;
+pub use rustls::ClientConfig;
+pub use rustls::RootCertStore;
 use rustls::pki_types::pem::PemObject;
-use rustls::{ClientConfig, ConfigBuilder, RootCertStore, WantsVerifier};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use rustls::{ConfigBuilder, WantsVerifier};
 use trimtab_core::text::decode;
 
 pub fn system_roots() -> RootCertStore {
@@ -34,4 +38,15 @@ pub fn client_builder() -> ConfigBuilder<ClientConfig, WantsVerifier> {
 
 pub fn client(roots: RootCertStore) -> Arc<ClientConfig> {
     Arc::new(client_builder().with_root_certificates(roots).with_no_client_auth())
+}
+
+/// Has a client show this certificate. rustls' usual way parses it, and refuses one of X.509 version 1, which MicroK8s
+/// issues.
+pub fn identify(config: &mut ClientConfig, [certificate, key]: &[Vec<u8>; 2]) -> anyhow::Result<()> {
+    let chain: Vec<_> = certificates(certificate).collect();
+    anyhow::ensure!(!chain.is_empty(), "the client certificate is not PEM");
+    let key = PrivateKeyDer::from_pem_slice(decode(key).as_bytes()).ok().context("the client key is not PEM")?;
+    let certified = CertifiedKey::new(chain, rustls::crypto::aws_lc_rs::sign::any_supported_type(&key)?);
+    config.client_auth_cert_resolver = Arc::new(SingleCertAndKey::from(certified));
+    Ok(())
 }

@@ -39,6 +39,9 @@ pub(super) enum Answer {
     Objects(Vec<String>),
     Refs(Vec<Reference>),
     Http { status: u16, headers: Vec<(String, String)>, payload: Payload },
+    Exited { code: i32, stdout: Payload, stderr: Payload },
+    Connection(u32),
+    Bytes(Payload),
     Error { reason: String, message: String, status: Option<String> },
 }
 
@@ -60,7 +63,7 @@ fn pairs(headers: &HeaderMap) -> impl Iterator<Item = (String, String)> {
     headers.iter().map(|(name, value)| (name.to_string(), value.as_bytes().iter().copied().map(char::from).collect()))
 }
 
-/// Absent for what is not recorded as a call: logs, clocks and randomness.
+/// Absent for what is not recorded as a call: log lines, closing a connection, clocks and randomness.
 pub(super) fn describe(call: &Call) -> Option<Value> {
     let of_kind = |kind: &Kind| json!({"apiVersion": kind.api_version, "kind": kind.kind});
     let of_target = |target: &ObjectRef| json!(Reference::from(target));
@@ -91,6 +94,15 @@ pub(super) fn describe(call: &Call) -> Option<Value> {
             let (method, url) = (request.method().as_str(), request.uri().to_string());
             json!({"method": method, "url": url, "headers": headers, "payload": Payload::of(request.body())})
         }
+        Call::Exec { pod, command, stdin, options } => {
+            let (program, arguments) = (command.first(), command.get(1..));
+            json!({"name": pod, "program": program, "arguments": arguments, "payload": Payload::of(stdin), "options": options})
+        }
+        Call::Logs { pod, options } => json!({"name": pod, "options": options}),
+        Call::Connect { host, port, options } => json!({"name": format!("{host}:{port}"), "options": options}),
+        Call::StartTls { connection, options } => json!({"connection": connection, "options": options}),
+        Call::Send { connection, data } => json!({"connection": connection, "payload": Payload::of(data)}),
+        Call::Receive { connection, most, .. } => json!({"connection": connection, "most": most}),
         _ => return None,
     };
     arguments["function"] = call.function().into();
@@ -139,6 +151,11 @@ impl Answer {
                 headers: pairs(response.headers()).collect(),
                 payload: Payload::of(response.body()),
             },
+            Reply::Exited { code, stdout, stderr } => {
+                Self::Exited { code: *code, stdout: Payload::of(stdout), stderr: Payload::of(stderr) }
+            }
+            Reply::Connection(number) => Self::Connection(*number),
+            Reply::Bytes(bytes) => Self::Bytes(Payload::of(bytes)),
             Reply::Error(CallError { reason, message, status }) => {
                 Self::Error { reason: reason.clone(), message: message.clone(), status: status.clone() }
             }
@@ -170,6 +187,11 @@ impl Answer {
                 }
                 Reply::Http(Box::new(response))
             }
+            Self::Exited { code, stdout, stderr } => {
+                Reply::Exited { code, stdout: stdout.bytes()?.into(), stderr: stderr.bytes()?.into() }
+            }
+            Self::Connection(number) => Reply::Connection(number),
+            Self::Bytes(payload) => Reply::Bytes(payload.bytes()?.into()),
             Self::Error { reason, message, status } => Reply::Error(CallError { reason, message, status }),
         })
     }
@@ -184,6 +206,8 @@ pub(super) fn reply_size(reply: &Reply) -> usize {
         Reply::Http(response) => {
             response.body().len() + pairs(response.headers()).map(|(_, value)| value.len() + 128).sum::<usize>()
         }
+        Reply::Exited { stdout, stderr, .. } => stdout.len() + stderr.len(),
+        Reply::Bytes(bytes) => bytes.len(),
         Reply::Error(error) => error.message.len() + error.status.as_ref().map_or(0, String::len),
         _ => 0,
     }

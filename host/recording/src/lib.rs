@@ -46,6 +46,9 @@ pub struct Policy {
     /// Keep the headers, queries and bodies of HTTP.
     #[serde(default)]
     pub http: bool,
+    /// Keep the arguments, input and output of exec, logs, and what passes over connections.
+    #[serde(default)]
+    pub streams: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -56,6 +59,8 @@ pub enum Omission {
     SecretsWritten,
     HttpRequests,
     HttpResponses,
+    StreamsSent,
+    StreamsReceived,
     /// It could have made a secret that the run sent.
     Randomness,
     /// Those past the first so many.

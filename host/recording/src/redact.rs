@@ -1,4 +1,4 @@
-//! Takes Secret data, tokens and the content of HTTP out of a recording, and then the copies that the guest made of them.
+//! Takes Secret data, tokens, and the content of HTTP and of streams out of a recording, and then the copies that the guest made of them.
 
 use std::collections::BTreeSet;
 
@@ -148,6 +148,21 @@ impl Found {
         for (_, value) in headers.iter_mut().filter(|(name, _)| !HARMLESS_HEADERS.contains(&name.as_str())) {
             self.in_header(value);
         }
+        self.empty(payload);
+    }
+
+    /// What a stream carries has no structure in which a value could be found again, and the guest may have made it.
+    fn in_stream_sent(&mut self, call: &mut Value) {
+        for content in ["arguments", "payload"] {
+            if let Some(content) =
+                call.get_mut(content).filter(|it| **it != Value::Array(Vec::new()) && it["text"] != "")
+            {
+                (*content, self.made_one, self.count) = (LEFT_OUT.into(), true, self.count + 1);
+            }
+        }
+    }
+
+    fn empty(&mut self, payload: &mut Payload) {
         let (Payload::Text(text) | Payload::Base64(text)) = std::mem::replace(payload, Payload::Text(String::new()));
         if !text.is_empty() {
             self.in_payload(text);
@@ -172,8 +187,12 @@ pub(super) fn redact(recording: &mut Recording, policy: Policy, reserve: &dyn Fn
     for Exchange { call, reply } in &mut recording.calls {
         strings(call, &mut weigh);
         objects_of(reply).into_iter().for_each(&mut weigh);
-        if let Some(Answer::Http { payload: Payload::Text(text), .. }) = reply {
-            weigh(text);
+        match reply {
+            Some(Answer::Http { payload: Payload::Text(text), .. } | Answer::Bytes(Payload::Text(text))) => weigh(text),
+            Some(Answer::Exited { stdout, stderr, .. }) => {
+                [stdout, stderr].into_iter().for_each(|(Payload::Text(text) | Payload::Base64(text))| weigh(text));
+            }
+            _ => {}
         }
     }
     if !reserve(largest) {
@@ -198,10 +217,15 @@ pub(super) fn redact(recording: &mut Recording, policy: Policy, reserve: &dyn Fn
 fn take_out(recording: &mut Recording, policy: Policy) -> Found {
     let mut found = Found::default();
     let mut look = |omission: Omission, find: &mut dyn FnMut(&mut Found)| {
-        let is_http = matches!(omission, Omission::HttpRequests | Omission::HttpResponses);
-        if if is_http { !policy.http } else { !policy.secrets } {
+        let is_kept = match omission {
+            Omission::HttpRequests | Omission::HttpResponses => policy.http,
+            Omission::StreamsSent | Omission::StreamsReceived => policy.streams,
+            _ => policy.secrets,
+        };
+        if !is_kept {
             let before = found.count;
-            found.is_sent = matches!(omission, Omission::HttpRequests | Omission::SecretsWritten);
+            found.is_sent =
+                matches!(omission, Omission::HttpRequests | Omission::StreamsSent | Omission::SecretsWritten);
             find(&mut found);
             recording.left_out.extend((found.count > before).then_some(omission));
         }
@@ -217,11 +241,23 @@ fn take_out(recording: &mut Recording, policy: Policy) -> Found {
         if call["function"] == "http" {
             look(Omission::HttpRequests, &mut |found| found.in_request(call));
         }
+        if call["function"] == "exec" || call["function"] == "send" {
+            look(Omission::StreamsSent, &mut |found| found.in_stream_sent(call));
+        }
         // The reply to a write repeats what was sent, which the guest made.
         let is_echo = call.get("object").is_some() || is_secret && call.get("body").is_some();
         match reply {
             Some(Answer::Http { headers, payload, .. }) => {
                 look(Omission::HttpResponses, &mut |found| found.in_response(headers, payload));
+            }
+            Some(Answer::Exited { stdout, stderr, .. }) => {
+                look(Omission::StreamsReceived, &mut |found| {
+                    [&mut *stdout, stderr].into_iter().for_each(|it| found.empty(it))
+                });
+            }
+            // A server's certificate is public.
+            Some(Answer::Bytes(payload)) if call["function"] != "start-tls" => {
+                look(Omission::StreamsReceived, &mut |found| found.empty(payload));
             }
             Some(Answer::Error { .. }) => {}
             _ => look(if is_echo { Omission::SecretsWritten } else { Omission::SecretsRead }, &mut |found| {
@@ -276,7 +312,7 @@ fn scrub_copies(recording: &mut Recording, copies: &[&String]) {
             SHORTEST_COPY
         };
         for (name, argument) in call.as_object_mut().into_iter().flatten() {
-            if !matches!(name.as_str(), "function" | "method" | "target") {
+            if !matches!(name.as_str(), "function" | "method" | "target" | "program") {
                 strings(argument, &mut |text| scrub(text, shortest));
             }
         }

@@ -21,6 +21,9 @@ use super::{Ending, Function, Omission, Recording};
 const CEILING: Limits =
     Limits { memory: 4 << 30, cpu_time: Duration::from_secs(300), timeout: Duration::from_secs(600) };
 const MAX_STEPS: usize = 20_000;
+/// The calls whose reply cannot be made up.
+const NEED_AN_ANSWER: [&str; 11] =
+    ["get", "list", "http", "patch", "post", "exec", "logs", "connect", "start-tls", "send", "receive"];
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -122,11 +125,15 @@ impl Replay {
     /// Why its success would say nothing of the real run, if that is so.
     pub fn doubt(&self, recording: &Recording, is_same_module: bool) -> Option<String> {
         let guessed = |guess| self.calls.iter().find(|step| step.guess == Some(guess)).map(|step| &step.call);
-        let stand_ins = [Omission::SecretsRead, Omission::HttpResponses, Omission::Randomness];
+        let stand_ins =
+            [Omission::SecretsRead, Omission::HttpResponses, Omission::StreamsReceived, Omission::Randomness];
         if self.is_same {
             None
         } else if stand_ins.iter().any(|omission| recording.left_out.contains(omission)) {
-            Some("it ran on stand-ins for what the recording left out. Record the run with secrets and http".into())
+            Some(
+                "it ran on stand-ins for what the recording left out. Record the run with secrets, http and streams"
+                    .into(),
+            )
         } else if let Some(call) = guessed(Guess::NoAnswer) {
             Some(format!("the recording has no reply to `{call}`. Record a run of this module"))
         } else if let Some(call) = guessed(Guess::MayFail) {
@@ -180,7 +187,7 @@ impl Player {
             };
             let guess = match call["function"].as_str().unwrap_or_default() {
                 _ if answered.is_some() => None,
-                "get" | "list" | "http" | "patch" | "post" => Some(Guess::NoAnswer),
+                function if NEED_AN_ANSWER.contains(&function) => Some(Guess::NoAnswer),
                 "event" | "requeue-after" | "count" | "gauge" => None,
                 _ if (0..calls.len()).any(|at| failure(at).is_some() && summary(&calls[at].call) == about) => {
                     Some(Guess::MayFail)
@@ -200,13 +207,11 @@ fn improvise(call: Call) -> Reply {
     match call {
         Call::Apply { object, .. } | Call::Create { object, .. } => Reply::Object(Some(object)),
         Call::Prune { .. } => Reply::Refs(Vec::new()),
-        Call::Get { .. } | Call::List { .. } | Call::Http(_) | Call::Patch { .. } | Call::Post { .. } => {
-            Reply::Error(CallError {
-                reason: trimtab_core::reason::UNAVAILABLE.into(),
-                message: format!("the recording holds no reply to this {}", call.function()),
-                status: None,
-            })
-        }
+        call if NEED_AN_ANSWER.contains(&call.function()) => Reply::Error(CallError {
+            reason: trimtab_core::reason::UNAVAILABLE.into(),
+            message: format!("the recording holds no reply to this {}", call.function()),
+            status: None,
+        }),
         _ => Reply::Done,
     }
 }

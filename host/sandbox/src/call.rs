@@ -127,6 +127,38 @@ pub enum Call {
         labels: Fields,
         value: f64,
     },
+    Exec {
+        pod: String,
+        command: Vec<String>,
+        stdin: Vec<u8>,
+        options: Option<Json>,
+    },
+    Logs {
+        pod: String,
+        options: Option<Json>,
+    },
+    Connect {
+        host: String,
+        port: u16,
+        options: Option<Json>,
+    },
+    StartTls {
+        connection: u32,
+        options: Option<Json>,
+    },
+    Send {
+        connection: u32,
+        data: Vec<u8>,
+    },
+    Receive {
+        connection: u32,
+        most: u32,
+        timeout_ms: Option<u32>,
+    },
+    /// Its reply must be ready at once.
+    Close {
+        connection: u32,
+    },
     Http(Box<HttpRequest>),
     /// The sandbox has refused an HTTP request for its size, and the host must report that.
     Exceeded {
@@ -157,6 +189,9 @@ pub enum Reply {
     Objects(Vec<Json>),
     Refs(Vec<ObjectRef>),
     Http(Box<HttpResponse>),
+    Exited { code: i32, stdout: Vec<u8>, stderr: Vec<u8> },
+    Connection(u32),
+    Bytes(Vec<u8>),
     Time(Duration),
     Seed([u8; 32]),
     Error(CallError),
@@ -182,6 +217,13 @@ impl Call {
             Self::Log { .. } => "log",
             Self::Count { .. } => "count",
             Self::Gauge { .. } => "gauge",
+            Self::Exec { .. } => "exec",
+            Self::Logs { .. } => "logs",
+            Self::Connect { .. } => "connect",
+            Self::StartTls { .. } => "start-tls",
+            Self::Send { .. } => "send",
+            Self::Receive { .. } => "receive",
+            Self::Close { .. } => "close",
             Self::Http(_) | Self::Exceeded { .. } => "http",
             Self::Output { .. } => "output",
             Self::WallClock => "wall-clock",

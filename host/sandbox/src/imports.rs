@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use bindings::trimtab::controller::{primary, reader, telemetry, types, writer};
+use bindings::trimtab::controller::{network, pods, primary, reader, telemetry, types, writer};
 use wasmtime::{Result, bail};
 
 use crate::fault::Exceeded;
@@ -55,6 +55,19 @@ impl Reply {
 
     fn objects(self) -> Option<Vec<String>> {
         if let Self::Objects(objects) = self { Some(objects) } else { None }
+    }
+
+    fn bytes(self) -> Option<Vec<u8>> {
+        if let Self::Bytes(bytes) = self { Some(bytes) } else { None }
+    }
+
+    fn connection(self) -> Option<u32> {
+        if let Self::Connection(number) = self { Some(number) } else { None }
+    }
+
+    fn output(self) -> Option<pods::Output> {
+        let Self::Exited { code, stdout, stderr } = self else { return None };
+        Some(pods::Output { exit_code: code, stdout, stderr })
     }
 
     fn refs(self) -> Option<Vec<types::ObjectRef>> {
@@ -137,6 +150,44 @@ impl primary::Host for Guest {
 
     async fn event(&mut self, what: primary::EventType, reason: String, message: String) -> Result<()> {
         self.tell(Call::Event { warning: what == primary::EventType::Warning, reason, message }).await
+    }
+}
+
+impl pods::Host for Guest {
+    async fn exec(
+        &mut self,
+        pod: String,
+        command: Vec<String>,
+        stdin: Vec<u8>,
+        options: Option<String>,
+    ) -> Answer<pods::Output> {
+        self.ask(Call::Exec { pod, command, stdin, options }, Reply::output).await
+    }
+
+    async fn logs(&mut self, pod: String, options: Option<String>) -> Answer<String> {
+        self.ask(Call::Logs { pod, options }, |reply| Some(String::from_utf8_lossy(&reply.bytes()?).into())).await
+    }
+}
+
+impl network::Host for Guest {
+    async fn connect(&mut self, host: String, port: u16, options: Option<String>) -> Answer<u32> {
+        self.ask(Call::Connect { host, port, options }, Reply::connection).await
+    }
+
+    async fn start_tls(&mut self, connection: u32, options: Option<String>) -> Answer<Vec<u8>> {
+        self.ask(Call::StartTls { connection, options }, Reply::bytes).await
+    }
+
+    async fn send(&mut self, connection: u32, data: Vec<u8>) -> Answer<()> {
+        self.ask(Call::Send { connection, data }, Reply::done).await
+    }
+
+    async fn receive(&mut self, connection: u32, most: u32, timeout_ms: Option<u32>) -> Answer<Vec<u8>> {
+        self.ask(Call::Receive { connection, most, timeout_ms }, Reply::bytes).await
+    }
+
+    async fn close(&mut self, connection: u32) -> Result<()> {
+        self.tell(Call::Close { connection }).await
     }
 }
 

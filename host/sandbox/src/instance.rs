@@ -36,6 +36,7 @@ pub(crate) struct Guest {
     pub wasi: WasiCtx,
     pub table: ResourceTable,
     pub outbound: Outbound,
+    pub names: crate::sockets::Names,
     pub limits: Limits,
     pub deadline: Deadline,
     memory: usize,
@@ -82,6 +83,7 @@ impl Module {
         table.set_max_capacity(MAX_HANDLES);
         let guest = Guest {
             outbound: Outbound::new(host.clone()),
+            names: Default::default(),
             host: host.clone(),
             wasi,
             table,

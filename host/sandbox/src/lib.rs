@@ -15,6 +15,7 @@ mod instance;
 mod meter;
 mod module;
 mod snapshot;
+mod sockets;
 mod wasi;
 
 pub use call::{Call, CallError, Host, HttpRequest, HttpResponse, Kind, Level, ObjectRef, Reply};

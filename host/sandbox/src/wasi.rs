@@ -1,4 +1,4 @@
-//! WASI as a guest sees it: clocks, randomness and output through the host, and no files, environment or sockets.
+//! WASI as a guest sees it: clocks, randomness and output through the host, and no files or environment.
 
 use std::pin::Pin;
 use std::sync::Arc;
@@ -32,6 +32,7 @@ pub(crate) fn add_to_linker(linker: &mut Linker<Guest>) -> Result<()> {
     linker.allow_shadowing(true);
     wall_clock::add_to_linker::<_, HasSelf<_>>(linker, |guest| guest)?;
     monotonic_clock::add_to_linker::<_, HasSelf<_>>(linker, |guest| guest)?;
+    crate::sockets::add_to_linker(linker)?;
     linker.allow_shadowing(false);
     Ok(())
 }

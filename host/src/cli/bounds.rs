@@ -47,7 +47,7 @@ fn poll_interval(text: &str) -> Result<Duration, String> {
 pub struct Bounds {
     #[command(flatten)]
     totals: TotalFlags,
-    /// Where modules may send HTTP requests: HOST, HOST:PORT or HOST:*, and HOST may be *.suffix or *. May be repeated
+    /// Where modules may send HTTP requests: HOST, HOST:PORT or HOST:*, and HOST may be *.suffix or *. With tcp:// before it, where they may open connections. May be repeated
     #[arg(long, value_name = "ENDPOINT", value_delimiter = ',')]
     allow_egress: Vec<Endpoint>,
     /// A loopback, link-local or private range that those names may resolve to. May be repeated

@@ -62,7 +62,7 @@ pub struct ModuleFlags {
     /// A file that holds a Handler, from which to take config, limits, egress and overrides
     #[arg(long, value_name = "FILE")]
     pub handler: Option<PathBuf>,
-    /// PEM certificates that a module's HTTPS requests trust, beside the system's
+    /// PEM certificates that a module's HTTPS requests and TLS connections trust, beside the system's
     #[arg(long, value_name = "FILE")]
     pub ca_bundle: Option<PathBuf>,
 }
@@ -79,11 +79,19 @@ pub struct RecordFlags {
     /// Keep the headers, queries and bodies of HTTP in recordings
     #[arg(long, requires = "record")]
     record_http: bool,
+    /// Keep the content of exec, logs and TCP connections in recordings
+    #[arg(long, requires = "record")]
+    record_streams: bool,
 }
 
 impl RecordFlags {
     pub fn policy(&self) -> Option<Policy> {
-        self.record.map(|runs| Policy { runs, secrets: self.record_secrets, http: self.record_http })
+        self.record.map(|runs| Policy {
+            runs,
+            secrets: self.record_secrets,
+            http: self.record_http,
+            streams: self.record_streams,
+        })
     }
 }
 

@@ -93,6 +93,12 @@ fn notes(recording: &Recording, is_same: bool) -> Vec<String> {
             Omission::HttpResponses => {
                 ("the HTTP responses' bodies and headers, so it got empty ones", ". To keep them, record with http")
             }
+            Omission::StreamsReceived => {
+                ("what exec, logs and connections gave it, so it got nothing", ". To keep that, record with streams")
+            }
+            Omission::StreamsSent => {
+                return "What it sent by exec and over connections was left out, and is not compared".into();
+            }
             Omission::Randomness => ("its randomness, which could give away a secret that it sent", ""),
             Omission::ClockReadings => ("its later clock readings, as there were too many", ""),
             Omission::SecretsWritten => {

@@ -117,7 +117,7 @@ spec:
                   description: Any JSON, passed to the module when it describes itself and at every run.
                   x-kubernetes-preserve-unknown-fields: true
                 egress:
-                  description: Where the module may send HTTP requests, if it declares them and the host allows them too.
+                  description: Where the module may send HTTP requests or open connections, if it declares them and the host allows them too.
                   type: array
                   maxItems: 64
                   x-kubernetes-list-type: atomic
@@ -131,8 +131,9 @@ spec:
                         maxLength: 253
                         pattern: '^(\*|(\*\.)?[a-z0-9]([a-z0-9.-]*[a-z0-9])?|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*)$'
                       port: {type: integer, minimum: 1, maximum: 65535, default: 443}
+                      protocol: {description: "What it may speak there. Absent, http, which includes HTTPS.", type: string, enum: [http, tcp]}
                 caBundle:
-                  description: PEM certificates that the module's HTTPS requests trust, beside the system's.
+                  description: PEM certificates that the module's HTTPS requests and TLS connections trust, beside the system's.
                   type: object
                   required: [configMap]
                   properties:
@@ -209,6 +210,7 @@ spec:
                     runs: {description: Which runs are kept., type: string, enum: [Failures, All]}
                     secrets: {description: "Keep the data of Secrets, and tokens.", type: boolean}
                     http: {description: "Keep the headers, queries and bodies of HTTP.", type: boolean}
+                    streams: {description: "Keep the content of exec, logs and TCP connections.", type: boolean}
                 suspend:
                   description: Stops the handler's runs, reads and webhooks. Nothing is deleted.
                   type: boolean

@@ -4,6 +4,7 @@ mod cache;
 mod change;
 mod failover;
 mod handlers;
+mod postgres;
 mod restart;
 mod rollout;
 mod runs;
@@ -31,6 +32,8 @@ pub const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("rollout", rollout::to_replicas_with_empty_caches),
     ("run", runs::a_run_that_changes_nothing),
     ("history", runs::what_history_adds),
+    ("connect", postgres::a_run_that_connects),
+    ("postgres", postgres::until_a_replica_accepts_writes),
     ("webhook", webhook::a_typed_validation),
     ("idle", runs::the_idle_host),
     ("fairness", tenants::a_good_tenant_beside_ten_bad_ones),

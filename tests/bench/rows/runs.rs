@@ -32,7 +32,7 @@ fn resyncing(ns: &Namespace, apps: usize, module: &str, flags: &[&str]) -> Host 
 }
 
 /// The CPU of a run in each of the hosts, over the same time.
-fn cpu_of_a_run<const N: usize>(hosts: [&Host; N], time: Duration) -> [f64; N] {
+pub fn cpu_of_a_run<const N: usize>(hosts: [&Host; N], time: Duration) -> [f64; N] {
     let before = hosts.map(|host| (runs(host), cpu_ms(host)));
     // Scrapes cost CPU too, so there are none while it is being counted.
     std::thread::sleep(time);

@@ -3,4 +3,4 @@
 mod dev;
 mod dry_run;
 mod files;
-mod render;
+pub mod render;

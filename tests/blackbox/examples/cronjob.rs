@@ -22,6 +22,8 @@ fn neglected(ns: &Namespace, changes: Value) -> String {
     cron["spec"]["schedule"] = schedule;
     cron["spec"]["timeZone"] = json!("Asia/Kolkata");
     cron["spec"]["startingDeadlineSeconds"].take();
+    // So that its Jobs run until the test ends them.
+    cron["spec"]["jobTemplate"]["spec"]["managedBy"] = json!("test.trimtab.dev/by-hand");
     ns.create(cron);
     ns.patch(KIND, "report", json!({"spec": changes}));
     ns.patch_status(KIND, "report", json!({"lastScheduleTime": "2020-01-01T00:00:00Z"}));

@@ -6,5 +6,5 @@ mod folders;
 mod pod_logger;
 mod pod_terminator;
 mod replicator;
-mod support;
+pub mod support;
 mod template;

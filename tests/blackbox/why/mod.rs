@@ -30,7 +30,7 @@ fn findings(host: &Host, object: &str) -> Value {
 
 /// Saves the Widget's oldest recorded run, and returns the file's path.
 #[track_caller]
-fn save_first(host: &Host, ns: &Namespace, name: &str) -> String {
+pub fn save_first(host: &Host, ns: &Namespace, name: &str) -> String {
     let object = format!("widget/{name}");
     let file = ns.dir().join(format!("{name}.json.gz")).display().to_string();
     // One that keeps failing may push it out between the two questions.
@@ -41,6 +41,6 @@ fn save_first(host: &Host, ns: &Namespace, name: &str) -> String {
     file
 }
 
-fn unpacked(file: &str) -> String {
+pub fn unpacked(file: &str) -> String {
     std::io::read_to_string(flate2::read::GzDecoder::new(std::fs::File::open(file).unwrap())).unwrap()
 }

@@ -17,6 +17,7 @@ func perform(s step) (any, error) {
 	if s["options"] != nil {
 		options = asText(s["options"])
 	}
+	connection := uint32(s.number("connection", 0))
 	switch s.text("op") {
 	case "get":
 		return parsed(host().Get(target, options))
@@ -43,6 +44,32 @@ func perform(s step) (any, error) {
 		return nil, host().RemoveCondition(s.text("type"))
 	case "http":
 		return request(s)
+	case "exec":
+		var command []string
+		for _, word := range s["command"].([]any) {
+			command = append(command, asText(word))
+		}
+		output, err := host().Exec(s.text("pod"), command, []byte(s.text("stdin")), options)
+		return object{"exitCode": output.ExitCode, "stdout": string(output.Stdout), "stderr": string(output.Stderr)}, err
+	case "logs":
+		return host().Logs(s.text("pod"), options)
+	case "connect":
+		number, err := host().Connect(s.text("host"), uint16(must(strconv.Atoi(asText(s["port"])))), options)
+		return parsed(strconv.Itoa(int(number)), err)
+	case "start-tls":
+		certificate, err := host().StartTLS(connection, options)
+		return len(certificate), err
+	case "send":
+		return nil, host().Send(connection, []byte(s.text("data")))
+	case "receive":
+		var timeout *uint32
+		if s["timeout"] != nil {
+			timeout = new(uint32(s.number("timeout", 0)))
+		}
+		data, err := host().Receive(connection, uint32(s.number("most", 4096)), timeout)
+		return string(data), err
+	case "close":
+		host().Close(connection)
 	case "requeue-after":
 		host().RequeueAfter(s.number("ms", 0))
 	case "event":

@@ -11,6 +11,7 @@ use http_body_util::{BodyExt, Full, StreamBody};
 use hyper::body::{Frame, Incoming};
 use hyper::server::conn::{http1, http2};
 use hyper::service::service_fn;
+use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use parking_lot::Mutex;
 use rcgen::{CertifiedKey, KeyPair};
@@ -43,7 +44,7 @@ async fn serve(tls: TlsAcceptor, stream: TcpStream, shared: Arc<Shared>) -> Resu
     let (stream, served) = (tls.accept(stream).await?, shared.clone());
     let service = service_fn(move |request| receive(served.clone(), request));
     if stream.get_ref().1.alpn_protocol() != Some(b"h2") {
-        return Ok(http1::Builder::new().serve_connection(TokioIo::new(stream), service).await?);
+        return Ok(http1::Builder::new().serve_connection(TokioIo::new(stream), service).with_upgrades().await?);
     }
     tokio::select! {
         ended = http2::Builder::new(TokioExecutor::new()).serve_connection(TokioIo::new(stream), service) => Ok(ended?),
@@ -94,6 +95,7 @@ async fn forward(shared: Arc<Shared>, mut head: http::request::Parts, mut body: 
         Some((_, Fault::RewriteRequest(change))) => body = rewrite(&body, &change)?,
         _ => {}
     }
+    let near_end = head.extensions.remove::<OnUpgrade>();
     let (mut head, upstream) = send(&shared, &exchange, head, body).await?.into_parts();
 
     match &rule {
@@ -102,6 +104,9 @@ async fn forward(shared: Arc<Shared>, mut head: http::request::Parts, mut body: 
         Some((_, Fault::DropReply)) => bail!("dropped"),
         Some((_, Fault::FailReply(code, reason))) => return answer(*code, &status(*code, reason)),
         _ => {}
+    }
+    if let Some((near, far)) = near_end.zip(head.extensions.remove::<OnUpgrade>()) {
+        tokio::spawn(join(near, far));
     }
     for name in [header::CONTENT_LENGTH, header::TRANSFER_ENCODING] {
         head.headers.remove(name);
@@ -116,6 +121,12 @@ async fn forward(shared: Arc<Shared>, mut head: http::request::Parts, mut body: 
         _ => {}
     }
     Ok(Response::from_parts(head, whole(body)))
+}
+
+/// Carries an exec or a port-forward.
+async fn join(near: OnUpgrade, far: OnUpgrade) -> Result<()> {
+    tokio::io::copy_bidirectional(&mut TokioIo::new(near.await?), &mut TokioIo::new(far.await?)).await?;
+    Ok(())
 }
 
 async fn send(

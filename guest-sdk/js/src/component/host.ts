@@ -1,5 +1,7 @@
 // The contract's imports, with their errors as `ReconcileError`s.
 
+import * as network from "trimtab:controller/network@1.0.0";
+import * as pods from "trimtab:controller/pods@1.0.0";
 import * as primary from "trimtab:controller/primary@1.0.0";
 import * as reader from "trimtab:controller/reader@1.0.0";
 import * as telemetry from "trimtab:controller/telemetry@1.0.0";
@@ -52,6 +54,13 @@ export const host: Host = {
   removeCondition: fallible(primary.removeCondition),
   requeueAfter: (milliseconds) => primary.requeueAfter(delay(milliseconds)),
   event: (type, reason, message) => primary.event(type, wellFormed(reason), wellFormed(message)),
+  exec: fallible((pod, command, stdin, options) => pods.exec(wellFormed(pod), command.map(wellFormed), stdin, options)),
+  logs: fallible((pod, options) => pods.logs(wellFormed(pod), options)),
+  connect: fallible((name, port, options) => network.connect(wellFormed(name), port, options)),
+  startTls: fallible((connection, options) => network.startTls(connection, options)),
+  send: fallible(network.send),
+  receive: fallible((connection, most, timeout) => network.receive(connection, most, timeout)),
+  close: network.close,
   log: (level, message, fields) => telemetry.log(level, wellFormed(message), wellFormedPairs(fields)),
   count: (name, labels, by) => telemetry.count(name, wellFormedPairs(labels), by),
   gauge: (name, labels, value) => telemetry.gauge(name, wellFormedPairs(labels), value),

@@ -5,13 +5,19 @@ import type { Host } from "../contract.js";
 import { ReconcileError } from "../error.js";
 import { parseJson, stringifyJson } from "../json.js";
 import type { Unstructured } from "../kind.js";
+import { type Peers, peerCalls } from "./peers.js";
 import type { Call } from "./run.js";
 import type { AnyObject, Store } from "./store.js";
 
 /** Notes a call and returns it, or throws if the test fails it. */
 export type Recorder = <C extends Call>(call: C) => C;
 
-export function recordingHost(store: Store, record: Recorder): Host {
+export interface Subresources {
+  /** What `getSubresource` finds, by `NAME/SUBRESOURCE`. */
+  subresources?: Readonly<Record<string, object>>;
+}
+
+export function recordingHost(store: Store, world: Peers & Subresources, record: Recorder): Host {
   let generated = 0;
 
   function write(op: "apply" | "create", text: string, options: string | undefined): string {
@@ -23,8 +29,11 @@ export function recordingHost(store: Store, record: Recorder): Host {
   }
 
   return {
+    ...peerCalls(world, record),
     get(target, text) {
       const { options } = record({ op: "get", target, options: parse(text) });
+      const part = world.subresources?.[`${target.name}/${options.subresource}`];
+      if (part || (options.subresource ?? "status") !== "status") return part && stringifyJson(part);
       const object = store.get(target.kind, target.name, target.namespace);
       return object && shown(object, options);
     },

@@ -44,7 +44,7 @@ export function finalize<Input>(
 
 /** What a module tells the host about itself, less its version. */
 export async function descriptor(module: Module, config: unknown = {}): Promise<Unstructured> {
-  const host = recordingHost(new Store([], [], undefined), (call) => call);
+  const host = recordingHost(new Store([], [], undefined), {}, (call) => call);
   return parseJson(await module.describe(host, stringifyJson(config))) as Unstructured;
 }
 

@@ -20,6 +20,11 @@ export type Call =
   | { op: "event"; type: EventType; reason: string; message: string }
   | { op: "log"; level: Level; message: string; fields: Record<string, string> }
   | { op: "count" | "gauge"; name: string; labels: Record<string, string>; value: number }
+  | { op: "exec"; pod: string; command: string[]; stdin: Uint8Array; options: Unstructured }
+  | { op: "logs"; pod: string; options: Unstructured }
+  | { op: "connect"; host: string; port: number }
+  | { op: "startTls"; connection: number; options: Unstructured }
+  | { op: "send"; connection: number; data: Uint8Array }
   | { op: "fetch"; method: string; url: string; headers: Record<string, string>; body: string };
 
 const WRITES: Call["op"][] = ["apply", "create", "patch", "delete", "post", "prune"];

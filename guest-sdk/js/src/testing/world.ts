@@ -5,12 +5,13 @@ import type { Awaitable, Host } from "../contract.js";
 import { ReconcileError } from "../error.js";
 import { stringifyJson } from "../json.js";
 import type { Stored } from "../kind.js";
-import { type Recorder, recordingHost } from "./host.js";
+import { type Recorder, recordingHost, type Subresources } from "./host.js";
+import type { Peers } from "./peers.js";
 import { type Call, Run } from "./run.js";
 import { Store } from "./store.js";
 
 /** What a run sees. No run changes it. */
-export interface World {
+export interface World extends Peers, Subresources {
   /** What reads find. An object that names no namespace is in every namespace. */
   objects?: readonly Stored<unknown>[];
   /** Objects that a list of the primary's `children` finds too. */
@@ -42,7 +43,7 @@ export async function runIn<Result>(
     if (reason) throw new ReconcileError(reason, "the test failed this call");
     return call;
   };
-  const host = recordingHost(new Store(world.objects ?? [], world.children ?? [], home), record);
+  const host = recordingHost(new Store(world.objects ?? [], world.children ?? [], home), world, record);
   const result = await runningFetch.run(
     (...request) => answer(new Request(...request), world, record),
     () => entry(host, stringifyJson(input), stringifyJson(world.config ?? {})),

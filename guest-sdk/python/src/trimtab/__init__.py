@@ -17,7 +17,8 @@ from trimtab._errors import AdmissionError, ApiError, Error, PermanentError, Tem
 from trimtab._fields import Field, Object
 from trimtab._module import Module
 from trimtab._resources import Column, CustomResource, Kind, Metadata, ObjectRef, Resource
-from trimtab.raw import Cleanup, Violation
+from trimtab._socket import Socket, SocketError
+from trimtab.raw import Cleanup, Output, Violation
 
 __all__ = [
     "AdmissionError",
@@ -36,8 +37,11 @@ __all__ = [
     "Module",
     "Object",
     "ObjectRef",
+    "Output",
     "PermanentError",
     "Resource",
+    "Socket",
+    "SocketError",
     "TemporaryError",
     "UserInfo",
     "Violation",

@@ -17,6 +17,8 @@ from pathlib import Path
 from typing import Any
 
 COMPONENTIZE_PY = "componentize-py==0.25.1"
+# A run has no system whose zones `zoneinfo` could read.
+TIME_ZONES = "tzdata"
 # Native code cannot run in a component, but PyYAML, MarkupSafe and others do without theirs. So
 # wheels for one fixed platform will do, whatever this machine is: a guest never loads their `.so`.
 GUEST_WHEELS = [
@@ -97,7 +99,7 @@ def install(folder: Path, requirements: list[str], flags: list[str], remedy: str
             )
         print(f"Installing {', '.join(requirements)}", file=sys.stderr)
         pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-compile", "--no-user"]
-        command = [*pip, f"--target={folder}", *flags, "--", *requirements]
+        command = [*pip, "--no-warn-conflicts", f"--target={folder}", *flags, "--", *requirements]
         quiet = {"PIP_ROOT_USER_ACTION": "ignore", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
         _run(command, quiet | {"PIP_REQUIRE_VIRTUALENV": "0"}, f"pip failed: {remedy}")
     stamp.write_text(wanted)
@@ -126,7 +128,9 @@ def build(folder: Path) -> Path:
     tools, guest = target / "python" / "tools", target / "python" / "guest"
     install(tools, [COMPONENTIZE_PY], [], "the first build needs a package index")
     remedy = "each dependency needs a wheel for Python 3.14"
-    install(guest / "lib" / "site-packages", project.dependencies, GUEST_WHEELS, remedy)
+    install(
+        guest / "lib" / "site-packages", [*project.dependencies, TIME_ZONES], GUEST_WHEELS, remedy
+    )
 
     module = target / f"{project.name}.wasm"
     with tempfile.TemporaryDirectory(dir=target) as name:

@@ -11,9 +11,10 @@ from trimtab._condition import Condition
 from trimtab._config import parse_config
 from trimtab._errors import milliseconds
 from trimtab._fields import Object, dumps, fields_of, without_none
-from trimtab._resources import Kind, ObjectRef, Resource, decode, kind_of
+from trimtab._resources import Kind, ObjectRef, Resource, decode, is_typed, kind_of
+from trimtab._socket import Socket, wait_of
 from trimtab.http import Client
-from trimtab.raw import EventType, Host
+from trimtab.raw import EventType, Host, Output
 
 T = TypeVar("T")
 M = TypeVar("M", bound=Resource | Object)
@@ -45,13 +46,14 @@ def label_selector(labels: Labels | None) -> str | None:
 
 def _like(sent: M, reply: str) -> M:
     manifest = json.loads(reply)
-    return cast("M", decode(type(sent), manifest) if isinstance(sent, Resource) else manifest)
+    return cast("M", decode(type(sent), manifest) if is_typed(sent) else manifest)
 
 
 class Context:
     """What a run can do. A call works in the primary's namespace unless it names another.
 
-    A kind is a `Kind`, which gives dicts, or a `Resource` class, which gives its instances. Every
+    A kind is a `Kind`, which gives dicts, or a `Resource` class, which gives its instances. So
+    does a class of `kubernetes.client.models`. Every
     call must be covered by the controller's declarations, or it raises `ApiError` with the reason
     `NotDeclared`.
     """
@@ -96,6 +98,19 @@ class Context:
         )
         found = self.host.get(ObjectRef(kind_of(kind), name, namespace), options)
         return None if found is None else decode(kind, json.loads(found))
+
+    def get_subresource(
+        self,
+        kind: Kind[Any] | type[Resource],
+        name: str,
+        subresource: str,
+        *,
+        namespace: str | None = None,
+    ) -> Object | None:
+        """Reads a subresource, such as `scale`, from the API server. It is polled."""
+        target = ObjectRef(kind_of(kind), name, namespace)
+        found = self.host.get(target, _options(subresource=subresource))
+        return None if found is None else cast("Object", json.loads(found))
 
     def list(
         self,
@@ -219,6 +234,59 @@ class Context:
         this run has failed.
         """
         return [*self.host.prune(kind_of(kind))]
+
+    def exec(
+        self,
+        pod: str,
+        command: Sequence[str],
+        *,
+        stdin: bytes | str = b"",
+        container: str | None = None,
+        namespace: str | None = None,
+        timeout: float | None = None,
+    ) -> Output:
+        """Runs a program in a Pod, with no shell, and waits for its end, whatever its exit code.
+
+        The arguments show in the cluster's audit log, so pass secrets on `stdin`. After `timeout`
+        seconds it raises, and the program may run on. It needs `get` and `create` on `exec`.
+        """
+        if isinstance(command, str):
+            raise TypeError("a command is a list, as in ['sh', '-c', script]")
+        options = _options(namespace=namespace, container=container, timeoutMs=wait_of(timeout))
+        data = stdin.encode() if isinstance(stdin, str) else stdin
+        return self.host.exec(pod, command, data, options)
+
+    def logs(
+        self,
+        pod: str,
+        *,
+        container: str | None = None,
+        namespace: str | None = None,
+        tail_lines: int | None = None,
+        since_seconds: int | None = None,
+        previous: bool = False,
+        timestamps: bool = False,
+    ) -> str:
+        """A Pod's log as it is now. It needs `get` on `log`."""
+        options = _options(
+            namespace=namespace,
+            container=container,
+            tailLines=tail_lines,
+            sinceSeconds=since_seconds,
+            previous=previous or None,
+            timestamps=timestamps or None,
+        )
+        return self.host.logs(pod, options)
+
+    def connect(self, host: str, port: int, *, timeout: float | None = None) -> Socket:
+        """Opens a TCP connection, as the standard `socket` does in a run. A harness can answer it.
+
+        `NAME.NAMESPACE.pod` is a Pod and `NAME.NAMESPACE.svc` a Service, which need `get` and
+        `create` on `portforward`. Any other host needs `egress` with the protocol `tcp`.
+        """
+        connection = Socket(self.host, timeout)
+        connection.connect((host, port))
+        return connection
 
     def set_status(self, status: object) -> None:
         """Sets the primary's whole status from a dataclass or a dict. Conditions merge by type.

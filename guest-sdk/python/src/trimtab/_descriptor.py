@@ -30,7 +30,7 @@ def descriptor(module: Module) -> Object:
             "converters": [{"group": group, "kind": kind} for group, kind in conversions] or None,
             "rules": [*namespaced, *module._rules],
             "clusterRules": [*cluster, *module._cluster_rules] or None,
-            "egress": [{"host": host, "port": port} for host, port in module._egress] or None,
+            "egress": [*map(_endpoint, module._egress)] or None,
             "crds": _crds(module) or None,
         }
     )
@@ -120,6 +120,10 @@ def _rules(allows: Iterable[Allow]) -> list[Object]:
         {"apiGroups": [group], "resources": [resource], "verbs": list(dict.fromkeys(wanted))}
         for (group, resource), wanted in sorted(verbs.items())
     ]
+
+
+def _endpoint(entry: tuple[object, ...]) -> Object:
+    return dict(zip(("host", "port", "protocol"), entry, strict=False))
 
 
 def _crds(module: Module) -> list[Object]:

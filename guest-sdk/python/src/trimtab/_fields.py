@@ -10,6 +10,8 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
+from trimtab import _models
+
 Object = dict[str, Any]
 """A Kubernetes object, or a part of one, as parsed JSON."""
 
@@ -84,6 +86,8 @@ def fields_of(value: object) -> Object:
         return {key: getattr(value, attribute) for attribute, key in json_names(cls).items()}
     if isinstance(value, Mapping):
         return dict(value)
+    if _models.is_model(cls):
+        return _models.encode(value)
     raise TypeError(f"{cls.__name__} has no JSON form: use a dict or a dataclass")
 
 

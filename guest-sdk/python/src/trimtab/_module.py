@@ -147,7 +147,8 @@ class Module:
         name: A lower-case DNS label of at most 48 characters. It is part of the field manager and
             of the mark on children, so keep it once the module is in use.
         config: Refuses to load with a config that is not of this type. See `Context.config`.
-        egress: The hosts and ports of `cx.http`. The Handler and the host must allow them too.
+        egress: The hosts and ports of `cx.http`; with `"tcp"` as a third item, those of sockets.
+            The Handler and the host must allow them too.
         crds: Those of kinds that are no primary, and those that replace a primary's derived one.
         rules: PolicyRules that a controller cannot spell, such as one with `resourceNames`.
         cluster_rules: The same, for cluster-scoped kinds.
@@ -158,7 +159,7 @@ class Module:
         name: str,
         *,
         config: type | None = None,
-        egress: Sequence[tuple[str, int]] = (),
+        egress: Sequence[tuple[str, int] | tuple[str, int, str]] = (),
         crds: Sequence[type[CustomResource] | Object] = (),
         rules: Sequence[Object] = (),
         cluster_rules: Sequence[Object] = (),

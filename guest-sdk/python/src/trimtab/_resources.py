@@ -6,12 +6,15 @@ from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime
 from typing import Any, ClassVar, Generic, Literal, TypeVar, cast
 
+from trimtab import _models
 from trimtab._errors import Error
 from trimtab._fields import Object, fields_of, without_none
 from trimtab._shapes import MismatchError, record_of
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
+
+_IRREGULAR = {"Endpoints": "endpoints"}
 
 
 class Kind(Generic[T_co]):
@@ -170,9 +173,18 @@ class CustomResource(Resource):
         cls._columns = columns
 
 
+def is_typed(value: object) -> bool:
+    """Whether it is an object of a class, and no dict."""
+    return isinstance(value, Resource) or _models.is_model(type(value))
+
+
 def kind_of(kind: Kind[Any] | type) -> Kind[Any]:
     if isinstance(kind, Kind):
         return kind
+    if _models.is_model(kind):
+        if (known := _models.kind_of_model(kind)) is None:
+            raise TypeError(f"the API group of {kind.__name__} is not known: pass a Kind")
+        return Kind(known[0], known[1], namespaced=known[2], plural=_IRREGULAR.get(known[1]))
     found: Kind[Any] | None = getattr(kind, "_kind", None)
     if found is None:
         raise TypeError(
@@ -190,8 +202,10 @@ def decode(kind: Kind[T] | type[T], manifest: Object) -> T:
     if isinstance(kind, Kind):
         return cast("T", manifest)
     try:
+        if _models.is_model(kind):
+            return cast("T", _models.decode(kind, manifest))
         return cast("T", record_of(kind).decode(manifest, strict=False))
-    except MismatchError as mismatch:
+    except (MismatchError, ValueError) as mismatch:
         name = manifest.get("metadata", {}).get("name", "")
         message = f"{manifest.get('kind', kind.__name__)} {name}: {mismatch}"
         raise Error(message, reason="InvalidObject") from None

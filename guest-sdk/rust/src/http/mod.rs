@@ -82,6 +82,11 @@ impl Request {
         self.header("authorization", format!("Bearer {}", token.trim()))
     }
 
+    /// Has the host show the `tls.crt` of this Secret, which the module must be allowed to get.
+    pub fn client_certificate(self, secret: &str) -> Self {
+        self.header("trimtab-client-certificate", secret)
+    }
+
     /// Sets the body.
     pub fn body(mut self, body: impl Into<Vec<u8>>) -> Self {
         self.body = Ok(body.into());

@@ -78,6 +78,28 @@ pub enum Call {
         labels: BTreeMap<String, String>,
         value: f64,
     },
+    Exec {
+        pod: String,
+        command: Vec<String>,
+        stdin: Vec<u8>,
+        options: Value,
+    },
+    Logs {
+        pod: String,
+        options: Value,
+    },
+    Connect {
+        host: String,
+        port: u16,
+    },
+    StartTls {
+        connection: u32,
+        options: Value,
+    },
+    Send {
+        connection: u32,
+        data: Vec<u8>,
+    },
     /// Header names are in lower case.
     Http {
         method: String,

@@ -12,8 +12,10 @@ use super::{Call, Harness, Run};
 use crate::http::{Request, Response};
 use crate::raw::{Error, EventType, Kind, Level, ObjectRef};
 
-struct Session {
-    harness: Harness,
+pub(super) struct Session {
+    pub harness: Harness,
+    /// By their numbers, from 1.
+    pub connections: Vec<Option<super::peers::Open>>,
     /// The primary's.
     namespace: Option<String>,
     calls: Vec<Call>,
@@ -24,13 +26,13 @@ thread_local! {
 }
 
 pub(super) fn record<T>(harness: Harness, namespace: Option<String>, function: impl FnOnce() -> T) -> Run<T> {
-    let outer = SESSION.replace(Some(Session { harness, namespace, calls: Vec::new() }));
+    let outer = SESSION.replace(Some(Session { harness, connections: Vec::new(), namespace, calls: Vec::new() }));
     let result = function();
     let calls = SESSION.replace(outer).map(|session| session.calls).unwrap_or_default();
     Run { result, calls }
 }
 
-fn session<T>(ask: impl FnOnce(&mut Session) -> T) -> T {
+pub(super) fn session<T>(ask: impl FnOnce(&mut Session) -> T) -> T {
     SESSION
         .with_borrow_mut(|session| ask(session.as_mut().expect("outside Wasm, host calls work only in `Harness::run`")))
 }
@@ -39,7 +41,7 @@ fn note(call: Call) {
     session(|session| session.calls.push(call));
 }
 
-fn answer<T>(call: Call, reply: impl FnOnce(&Session) -> T) -> Result<T, Error> {
+pub(super) fn answer<T>(call: Call, reply: impl FnOnce(&mut Session) -> T) -> Result<T, Error> {
     session(|session| {
         session.calls.push(call.clone());
         match session.harness.failures.iter().find(|failure| (failure.when)(&call)) {
@@ -49,11 +51,11 @@ fn answer<T>(call: Call, reply: impl FnOnce(&Session) -> T) -> Result<T, Error> 
     })
 }
 
-fn error(reason: &str, message: String) -> Error {
+pub(super) fn error(reason: &str, message: String) -> Error {
     Error { reason: reason.into(), message, status: None }
 }
 
-fn parse<'a>(text: impl Into<Option<&'a str>>) -> Result<Value, Error> {
+pub(super) fn parse<'a>(text: impl Into<Option<&'a str>>) -> Result<Value, Error> {
     serde_json::from_str(text.into().unwrap_or("null")).map_err(|cause| error("Invalid", format!("not JSON: {cause}")))
 }
 
@@ -102,11 +104,15 @@ impl Session {
     }
 }
 
-/// Reads an object and subscribes to it. Options: `live`, `subscribe`, `metadataOnly`.
+/// Reads an object and subscribes to it. Options: `live`, `subscribe`, `metadataOnly`, `subresource`.
 pub fn get(target: &ObjectRef, options: Option<&str>) -> Result<Option<String>, Error> {
     let options = parse(options)?;
     answer(Call::Get { target: target.clone(), options: options.clone() }, |session| {
-        session.find(target).map(|object| shown(object, &options))
+        let found =
+            session.find(target).filter(|_| options["subresource"].as_str().is_none_or(|name| name == "status"));
+        let mut subresources = session.harness.subresources.iter();
+        let canned = subresources.find(|(name, part, _)| *name == target.name && options["subresource"] == *part);
+        canned.map(|(.., object)| object).or(found).map(|object| shown(object, &options))
     })
 }
 

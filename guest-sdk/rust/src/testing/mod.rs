@@ -26,6 +26,7 @@
 
 mod call;
 pub(crate) mod imports;
+pub(crate) mod peers;
 mod run;
 mod store;
 mod webhooks;
@@ -67,6 +68,7 @@ pub fn object<K: DeserializeOwned>(json: Value) -> K {
 /// | `post` | what was sent |
 /// | `prune` | nothing |
 /// | an HTTP request | its [canned reply](Self::http), or a panic |
+/// | `exec`, `logs`, `connect` | what [`exec`](Self::exec), [`logs`](Self::logs) and [`server`](Self::server) give, or a panic |
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Harness {
@@ -75,6 +77,8 @@ pub struct Harness {
     now: Option<Timestamp>,
     failures: Vec<Failure>,
     replies: Vec<(String, String, Result<Response>)>,
+    subresources: Vec<(String, String, Value)>,
+    peers: peers::Peers,
 }
 
 #[derive(Clone, Debug)]
@@ -100,6 +104,12 @@ impl Harness {
     #[track_caller]
     pub fn with_child(mut self, object: &impl Serialize) -> Self {
         self.store.add(json!(object), true);
+        self
+    }
+
+    /// Adds what a get of this object's subresource finds.
+    pub fn with_subresource(mut self, name: &str, subresource: &str, object: &impl Serialize) -> Self {
+        self.subresources.push((name.into(), subresource.into(), json!(object)));
         self
     }
 

@@ -7,6 +7,7 @@ mod declarations;
 mod errors;
 mod exports;
 mod harness;
+mod peers;
 mod requests;
 
 use serde_json::json;

@@ -5,7 +5,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use http::{Request, Response};
 use http_body_util::BodyExt;
 use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
@@ -14,12 +14,8 @@ use hyper_util::rt::{TokioExecutor, TokioTimer};
 use kube::Config;
 use kube::client::ConfigExt;
 use parking_lot::Mutex;
-use rustls::pki_types::PrivateKeyDer;
-use rustls::pki_types::pem::PemObject;
-use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use tower::util::BoxCloneSyncService;
 use tower::{BoxError, ServiceBuilder};
-use trimtab_core::text::decode;
 use trimtab_net::client::Dialer;
 use trimtab_net::tls;
 
@@ -52,7 +48,7 @@ impl Clients {
         (user.client_key, user.client_key_data) = (None, None);
         let mut tls = config.rustls_client_config()?;
         if let Some(identity) = &secrets.identity {
-            tls.client_auth_cert_resolver = Arc::new(SingleCertAndKey::from(certified_key(identity)?));
+            tls::identify(&mut tls, identity)?;
         }
         let name = config.tls_server_name.clone().map(TryInto::try_into).transpose()?;
         let connector = || {
@@ -76,14 +72,6 @@ impl Clients {
         };
         Ok(Self { requests: service(&config, move || requests.clone())?, watches: service(&config, free_lane)? })
     }
-}
-
-/// rustls' usual way parses the certificate, and refuses one of X.509 version 1, which MicroK8s issues.
-fn certified_key([certificate, key]: &[Vec<u8>; 2]) -> Result<CertifiedKey> {
-    let chain: Vec<_> = tls::certificates(certificate).collect();
-    anyhow::ensure!(!chain.is_empty(), "the client certificate is not PEM");
-    let key = PrivateKeyDer::from_pem_slice(decode(key).as_bytes()).context("the client key is not PEM")?;
-    Ok(CertifiedKey::new(chain, rustls::crypto::aws_lc_rs::sign::any_supported_type(&key)?))
 }
 
 fn lane(connector: HttpsConnector<Dialer>) -> Lane {

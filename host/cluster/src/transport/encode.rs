@@ -70,7 +70,7 @@ pub(super) fn encode(query: Query<'_>, account: Option<&Account>) -> http::Resul
         Query::Resource(request) => request,
     };
     let (method, content_type) = match request.verb {
-        Verb::Get | Verb::List | Verb::Watch => (Method::GET, JSON),
+        Verb::Get | Verb::List | Verb::Watch | Verb::Connect => (Method::GET, JSON),
         Verb::Create => (Method::POST, JSON),
         Verb::Update => (Method::PUT, JSON),
         Verb::Delete => (Method::DELETE, JSON),
@@ -84,6 +84,11 @@ pub(super) fn encode(query: Query<'_>, account: Option<&Account>) -> http::Resul
         (true, Verb::List) => "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json",
         (true, _) => "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json",
     };
+    if request.verb == Verb::Connect {
+        builder = crate::pods::websocket_headers(request)
+            .into_iter()
+            .fold(builder, |it, (name, value)| it.header(name, value));
+    }
     let builder = builder.method(method).uri(url(request)).header(ACCEPT, accept).header(CONTENT_TYPE, content_type);
     builder.body(request.body.clone().into())
 }

@@ -1,4 +1,4 @@
-//! Where a module's HTTP requests may go: by name first, then by each address that the name resolves to.
+//! Where a module's HTTP requests and connections may go: by name first, then by each address that the name resolves to.
 
 use std::fmt;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
@@ -17,6 +17,23 @@ pub struct Endpoint {
     pub host: String,
     #[serde(default = "https")]
     pub port: u16,
+    #[serde(default, skip_serializing_if = "Protocol::is_http")]
+    pub protocol: Protocol,
+}
+
+/// An entry for one grants nothing of the other.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Protocol {
+    #[default]
+    Http,
+    Tcp,
+}
+
+impl Protocol {
+    fn is_http(&self) -> bool {
+        *self == Self::Http
+    }
 }
 
 fn https() -> u16 {
@@ -27,8 +44,10 @@ fn https() -> u16 {
 const ANY_PORT: u16 = 0;
 
 impl Endpoint {
-    pub fn anywhere() -> Self {
-        Self { host: "*".into(), port: ANY_PORT }
+    /// As a descriptor or a Handler lists it.
+    pub fn entry(&self) -> String {
+        let protocol = if self.protocol.is_http() { "" } else { ", protocol: tcp" };
+        format!("{{host: {:?}, port: {}{protocol}}}", self.host, self.port)
     }
 
     pub fn validate(&self) -> Result<(), String> {
@@ -48,12 +67,13 @@ impl Endpoint {
             }
             None => self.host == other.host,
         };
-        host && (self.port == ANY_PORT || self.port == other.port)
+        host && self.protocol == other.protocol && (self.port == ANY_PORT || self.port == other.port)
     }
 }
 
 impl fmt::Display for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if self.protocol.is_http() { "" } else { "tcp://" })?;
         if self.host.contains(':') {
             write!(f, "[{}]:{}", self.host, self.port)
         } else {
@@ -62,15 +82,16 @@ impl fmt::Display for Endpoint {
     }
 }
 
-/// `HOST`, `HOST:PORT` or `HOST:*`.
+/// `HOST`, `HOST:PORT` or `HOST:*`, and for TCP with `tcp://` before it.
 impl FromStr for Endpoint {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
+        let (protocol, text) = text.strip_prefix("tcp://").map_or((Protocol::Http, text), |rest| (Protocol::Tcp, rest));
         let (host, port) = text.rsplit_once(':').filter(|_| !text.ends_with(']')).unwrap_or((text, "443"));
         let host = host.trim_matches(['[', ']']).to_ascii_lowercase();
         let number = if port == "*" { https() } else { port.parse().unwrap_or(ANY_PORT) };
-        let endpoint = Self { host, port: number };
+        let endpoint = Self { host, port: number, protocol };
         endpoint.validate()?;
         Ok(if port == "*" { Self { port: ANY_PORT, ..endpoint } } else { endpoint })
     }
@@ -120,9 +141,9 @@ impl Egress {
     pub fn check_name(&self, wanted: &Endpoint) -> Result<()> {
         wanted.validate().map_err(Error::invalid)?;
         if wanted.host.contains('*') {
-            return Err(Error::invalid("a URL cannot hold a wildcard"));
+            return Err(Error::invalid("a host to connect to cannot hold a wildcard"));
         }
-        let entry = format!("{{host: {:?}, port: {}}}", wanted.host, wanted.port);
+        let entry = wanted.entry();
         let lacks = |list: &[Endpoint]| !list.iter().any(|endpoint| endpoint.covers(wanted));
         let (reason, why) = if lacks(&self.declared) {
             (
@@ -198,6 +219,7 @@ mod tests {
         assert!(why("evilexample.com").contains("does not declare") && why("example.com").contains("does not declare"));
         assert!(why("a.example.com:80").contains("spec.egress"));
         assert!(why("b.example.com").contains("--allow-egress b.example.com:443"));
+        assert!(why("tcp://a.example.com:443").contains("protocol: tcp"));
         assert!(why("*.example.com").contains("wildcard"));
     }
 }

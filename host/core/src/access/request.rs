@@ -31,6 +31,8 @@ pub enum Verb {
     },
     Patch(PatchType),
     Delete,
+    /// Opens a WebSocket to a subresource.
+    Connect,
 }
 
 impl Verb {
@@ -45,6 +47,8 @@ impl Verb {
             Self::Apply { may_create: true } => &["patch", "create"],
             Self::Apply { may_create: false } | Self::Patch(_) => &["patch"],
             Self::Delete => &["delete"],
+            // A WebSocket begins with a GET. Newer API servers ask for `create` too.
+            Self::Connect => &["get", "create"],
         }
     }
 

@@ -88,6 +88,8 @@ pub enum Effect {
     Changed(Difference),
     /// An HTTP status.
     Answered(u16),
+    Exited(i32),
+    Connected,
     /// An error's reason.
     Failed(Box<str>),
 }
@@ -122,7 +124,12 @@ pub struct Step {
 
 impl Step {
     pub fn is_read(&self) -> bool {
-        matches!(self.function, "get" | "list")
+        matches!(self.function, "get" | "list" | "logs")
+    }
+
+    /// Whether it reaches something other than the API server's objects.
+    pub fn calls_out(&self) -> bool {
+        matches!(self.function, "http" | "exec" | "connect" | "start-tls")
     }
 
     pub fn wrote(&self) -> bool {

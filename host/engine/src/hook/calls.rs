@@ -5,7 +5,7 @@ use std::time::Instant;
 use futures::future::BoxFuture;
 use tracing::Level;
 use trimtab_core::access::{Request, Verb};
-use trimtab_core::options::{self, Get, List};
+use trimtab_core::options::{self, Get, GetOne, List};
 use trimtab_core::text::clip;
 use trimtab_core::{Error, Name, Result, Selector, reason};
 use trimtab_sandbox::{Call, Host, Kind, ObjectRef, Reply};
@@ -81,7 +81,12 @@ impl Calls {
                 Err(self.refuse_unidentified())
             }
             Call::Get { target, options } if self.may_read => {
-                Box::pin(self.get(&target, options::parse(options.as_deref())?)).await.map(Reply::Object)
+                let options: GetOne = options::parse(options.as_deref())?;
+                if options.subresource.is_some() {
+                    let why = "a webhook cannot get a subresource. Leave that to a controller";
+                    return Err(Error::refusal(reason::FORBIDDEN, why));
+                }
+                Box::pin(self.get(&target, options.read())).await.map(Reply::Object)
             }
             Call::List { kind, options } if self.may_read => {
                 Box::pin(self.list(&kind, options::parse(options.as_deref())?)).await.map(Reply::Objects)

@@ -109,6 +109,8 @@ pub fn effect_name(effect: &Effect) -> &'static str {
         Effect::Sent => "sent",
         Effect::Changed(difference) => verb(difference),
         Effect::Answered(_) => "answered",
+        Effect::Exited(_) => "exited",
+        Effect::Connected => "connected",
         Effect::Failed(_) => "failed",
     }
 }
@@ -125,6 +127,9 @@ fn step(step: &Step) -> Value {
         Some((resource, name)) if name.name().is_empty() && matches!(step.function, "list" | "prune") => {
             collection(resource, name.namespace(), &step.detail, step.is_child)
         }
+        Some((resource, name)) if !step.detail.is_empty() && (step.calls_out() || step.is_read()) => {
+            format!("{} {name}, {}", resource.kind, step.detail)
+        }
         Some((resource, name)) => format!("{} {name}", resource.kind),
         None => step.detail.to_string(),
     };
@@ -135,6 +140,7 @@ fn step(step: &Step) -> Value {
         Effect::Unchanged => "sent, and it changed nothing".into(),
         Effect::Changed(difference) => format!("{}{}", verb(difference), listed(difference)),
         Effect::Answered(status) => format!("status {status}"),
+        Effect::Exited(code) => format!("exit code {code}"),
         Effect::Failed(reason) => format!("failed ({reason})"),
         effect => effect_name(effect).into(),
     };
@@ -150,7 +156,7 @@ fn step(step: &Step) -> Value {
     json!({
         "function": step.function,
         "detour": detour,
-        "access": if step.is_read() { "read" } else if step.function == "http" { "http" } else { "write" },
+        "access": if step.is_read() { "read" } else if step.calls_out() { "http" } else { "write" },
         "object": step.object.as_ref().map(|(resource, name)| object(resource, name)),
         "detail": &*step.detail,
         "isChild": step.is_child,

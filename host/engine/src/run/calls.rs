@@ -4,16 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::BoxFuture;
-use http::Method;
 use trimtab_core::history::{Cost, Step};
 use trimtab_core::run_log::{Answer, CallRecord};
 use trimtab_core::text::clip;
-use trimtab_core::{Error, Result, json, options, reason};
-use trimtab_sandbox::{Call, CallError, Host, HttpRequest, HttpResponse, Reply};
+use trimtab_core::{Error, Result, json, options};
+use trimtab_sandbox::{Call, CallError, Host, Reply};
 
 use super::Run;
 use super::log::trace_step;
-use crate::egress;
 use crate::memory::{InstanceMemory, Reservation};
 use trimtab_telemetry::traces::Span;
 
@@ -46,6 +44,8 @@ fn logged(answer: &Result<Reply>) -> Answer<'_> {
         Ok(Reply::Object(None)) => Answer::Absent,
         Ok(Reply::Objects(objects)) => Answer::Listed(objects.len()),
         Ok(Reply::Http(response)) => Answer::Status(response.status().as_u16()),
+        Ok(Reply::Exited { code, .. }) => Answer::Exited(*code),
+        Ok(Reply::Connection(_)) => Answer::Connected,
         Ok(_) => Answer::Done,
     }
 }
@@ -57,7 +57,8 @@ impl Host for Calls {
         }
         Box::pin(async move {
             let (run, is_write) = (&self.run, is_write(&call));
-            let is_about_objects = is_write || matches!(call, Call::Get { .. } | Call::List { .. });
+            let is_about_objects = is_write
+                || matches!(call, Call::Get { .. } | Call::List { .. } | Call::Exec { .. } | Call::Logs { .. });
             let span = run.span.as_ref().and_then(|span| span.child(call.function()));
             if is_about_objects {
                 run.begin_call(call.function(), is_write);
@@ -102,7 +103,13 @@ impl Run {
         // Writes are boxed, so that a read or a log line does not allocate their large futures.
         match call {
             Call::Get { target, options } => {
-                self.get(&target, options::parse(options.as_deref())?).await.map(Reply::Object)
+                let options: options::GetOne = options::parse(options.as_deref())?;
+                match &options.subresource {
+                    Some(name) => {
+                        Box::pin(self.get_subresource(&target, name, options.read())).await.map(Reply::Object)
+                    }
+                    None => self.get(&target, options.read()).await.map(Reply::Object),
+                }
             }
             Call::List { kind, options } => {
                 self.list(&kind, &options::parse(options.as_deref())?).await.map(Reply::Objects)
@@ -126,13 +133,35 @@ impl Run {
             }
             Call::Http(request) => {
                 // A path or a query may hold a secret.
-                let detail =
-                    clip(&format!("{} {}", request.method(), request.uri().host().unwrap_or_default()), 300).into();
-                let record =
-                    CallRecord { step: Step { function: "http", detail, ..Step::default() }, ..CallRecord::default() };
-                let answer = Box::pin(self.http(*request)).await.map(|response| Reply::Http(Box::new(response)));
-                self.log.lock().append(record, logged(&answer), |step| trace_step(span, step));
-                answer
+                let detail = format!("{} {}", request.method(), request.uri().host().unwrap_or_default());
+                let sent = async { self.http(*request).await.map(|response| Reply::Http(Box::new(response))) };
+                self.call_out(("http", &detail), span, Box::pin(sent)).await
+            }
+            Call::Exec { pod, command, stdin, options } => {
+                Box::pin(self.exec(&pod, command, stdin, options::parse(options.as_deref())?)).await
+            }
+            Call::Logs { pod, options } => Box::pin(self.logs(&pod, options::parse(options.as_deref())?)).await,
+            Call::Connect { host, port, options } => {
+                let connected = Box::pin(self.connect(&host, port, options::parse(options.as_deref())?));
+                self.call_out(("connect", &format!("{}:{port}", clip(&host, 253))), span, connected).await
+            }
+            Call::StartTls { connection, options } => {
+                let connection = self.connections.get(connection)?;
+                let secured = Box::pin(self.start_tls(&connection, options::parse(options.as_deref())?));
+                self.call_out(("start-tls", &connection.to_string()), span, secured).await
+            }
+            Call::Send { connection, data } => {
+                self.installation().api.check_fence()?;
+                let sent = self.connections.get(connection)?.send(&data).await;
+                sent.inspect_err(|error| self.log.lock().note_error(error)).map(done)
+            }
+            Call::Receive { connection, most, timeout_ms } => {
+                let received = self.connections.get(connection)?.receive(most, timeout_ms).await;
+                received.inspect_err(|error| self.log.lock().note_error(error)).map(Reply::Bytes)
+            }
+            Call::Close { connection } => {
+                self.connections.close(connection);
+                Ok(Reply::Done)
             }
             Call::Exceeded { message } => Err(Error::limit(message)),
             Call::RequeueAfter { delay } => {
@@ -158,6 +187,20 @@ impl Run {
         }
     }
 
+    /// For a call that may overlap others, and so brings its own record.
+    async fn call_out(
+        &self,
+        (function, detail): (&'static str, &str),
+        span: Option<&Span>,
+        call: impl Future<Output = Result<Reply>>,
+    ) -> Result<Reply> {
+        let step = Step { function, detail: clip(detail, 300).into(), ..Step::default() };
+        let answer = call.await;
+        let logged = if function == "start-tls" && answer.is_ok() { Answer::Connected } else { logged(&answer) };
+        self.log.lock().append(CallRecord { step, ..CallRecord::default() }, logged, |step| trace_step(span, step));
+        answer
+    }
+
     /// Room to parse `body`.
     async fn reserve_tree(&self, body: &str) -> Result<Reservation> {
         if body.len() > MAX_BODY_BYTES {
@@ -166,23 +209,5 @@ impl Run {
         }
         let mut reservation = self.memory.reservation();
         reservation.grow(json::tree_size(body.as_bytes())).await.map(|()| reservation)
-    }
-
-    async fn http(&self, request: HttpRequest) -> Result<HttpResponse> {
-        let installation = self.installation();
-        let endpoint = egress::admit(&installation.egress, &request)?;
-        if !self.engine.settings.policy.allows_side_effects()
-            && !matches!(*request.method(), Method::GET | Method::HEAD)
-        {
-            return Err(Error::new(
-                reason::FORBIDDEN,
-                format!("render and a dry run send only GET and HEAD requests, and this one to {endpoint} is neither"),
-            ));
-        }
-        let _slot = self.http_slots.acquire().await;
-        self.client().throttle().await?;
-        let new_client =
-            || Arc::new(egress::Client::new(installation.egress.clone(), &installation.plan.access.ca_bundle));
-        self.engine.on_io(egress::send(installation.http.get_or_init(new_client).clone(), endpoint, request)).await?
     }
 }

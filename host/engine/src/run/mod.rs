@@ -4,12 +4,16 @@
 
 mod calls;
 mod children;
+mod connections;
 mod dry_run;
 mod failure;
 mod finalizer;
 mod log;
+mod outbound;
+mod pods;
 mod reads;
 mod remember;
+mod route;
 mod send;
 mod telemetry;
 mod writes;
@@ -56,6 +60,7 @@ pub(super) struct Run {
     /// Writes on their way, which outlive the guest.
     writes: TaskTracker,
     http_slots: Semaphore,
+    connections: connections::Connections,
     pub is_long: AtomicBool,
     /// Whether history or a trace will show its calls.
     keeps_steps: bool,
@@ -94,6 +99,7 @@ impl Run {
             records: Mutex::new(records),
             writes: TaskTracker::new(),
             http_slots: Semaphore::new(HTTP_AT_ONCE),
+            connections: Default::default(),
             is_long: AtomicBool::new(false),
         })
     }
@@ -148,7 +154,9 @@ impl Run {
     }
 
     async fn run_guest(self: &Arc<Self>, entry: EntryPoint) -> Result<RunResult> {
-        let ended = self.memory.unless_evicted(self.enter(entry)).await?;
+        let ended = self.memory.unless_evicted(self.enter(entry)).await;
+        self.connections.close_all();
+        let ended = ended?;
         let requeue = self.log.lock().requeue();
         Ok(match ended {
             Ok(Verdict::Done) => {

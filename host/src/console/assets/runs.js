@@ -33,7 +33,7 @@ function stepItem(step) {
   return h(
     "li",
     {},
-    h("span", { class: `tag ${tone}` }, step.access),
+    h("span", { class: `tag ${tone}` }, step.access === "http" ? "call" : step.access),
     h("span", { class: isSkipped && "muted" }, linked(step)),
   );
 }

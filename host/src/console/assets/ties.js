@@ -26,7 +26,9 @@ function tie(relation, object) {
 /** @param {Step} step @returns {Tie | null} */
 function stepTie({ access, object, detail, isChild, effect, function: called }) {
   const note = NOTES[effect];
-  if (access === "http") return { id: detail, relation: "calls", object: null, kind: "HTTP", name: detail, note };
+  if (access === "http" && object) return { ...tie("calls", object), note };
+  const kind = called === "http" ? "HTTP" : "TCP";
+  if (access === "http") return { id: detail, relation: "calls", object: null, kind, name: detail, note };
   // A prune has a step for each object that it deletes.
   if (!object || (called === "prune" && !object.name)) return null;
   return { ...tie(isChild ? "owns" : access === "read" ? "reads" : "writes", object), note };

@@ -79,7 +79,7 @@ async fn review(api: &Api, Plan { program, access }: &Plan) -> Result<Vec<String
         // A grant that is narrower than a wildcard is a choice, and no lack.
         let meets = |list: &[Endpoint]| list.iter().any(|other| other.covers(endpoint) || endpoint.covers(other));
         if !meets(&access.egress.granted) {
-            lines.push(format!("in spec.egress: {{host: {:?}, port: {}}}", endpoint.host, endpoint.port));
+            lines.push(format!("in spec.egress: {}", endpoint.entry()));
         }
         if !meets(&access.egress.host_allows) && !endpoint.host.contains('*') {
             lines.push(format!("on the host: --allow-egress {endpoint}"));

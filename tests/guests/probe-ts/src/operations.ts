@@ -29,6 +29,18 @@ export const OPERATIONS: Record<string, (step: Dict, host: Host) => unknown> = {
   count: (step, host) => host.count(text(step.name), pairs(step.labels), float(step.value)),
   gauge: (step, host) => host.gauge(text(step.name), pairs(step.labels), float(step.value)),
   http,
+  exec(step, host) {
+    const command = (step.command as unknown[]).map(text);
+    const { exitCode, stdout, stderr } = host.exec(text(step.pod), command, encode(step.stdin), optional(step.options));
+    return { exitCode, stdout: decode(stdout), stderr: decode(stderr) };
+  },
+  logs: (step, host) => host.logs(text(step.pod), optional(step.options)),
+  connect: (step, host) => host.connect(text(step.host), Number(step.port), optional(step.options)),
+  "start-tls": (step, host) => host.startTls(Number(step.connection), optional(step.options)).length,
+  send: (step, host) => host.send(Number(step.connection), encode(step.data)),
+  receive: ({ connection, most = 4096, timeout }, host) =>
+    decode(host.receive(Number(connection), Number(most), timeout as number | undefined)),
+  close: (step, host) => host.close(Number(step.connection)),
 
   echo: ({ value }) => value,
   length: ({ value }) => (Array.isArray(value) ? value : new TextEncoder().encode(text(value))).length,
@@ -65,6 +77,14 @@ async function http(step: Dict): Promise<Dict> {
   const request = { method: optional(step.method), headers: pairs(step.headers), body: optional(step.body) };
   const response = await fetch(text(step.url), { ...request, redirect: "manual" });
   return { status: response.status, headers: Object.fromEntries(response.headers), body: await response.text() };
+}
+
+function encode(value: unknown): Uint8Array {
+  return new TextEncoder().encode(text(value ?? ""));
+}
+
+function decode(bytes: Uint8Array): string {
+  return new TextDecoder().decode(bytes);
 }
 
 function kind(step: Dict): TypeMeta {

@@ -9,6 +9,8 @@ use crate::{http, parse};
 pub fn perform(step: &Step) -> Result<Value, Error> {
     let options = json_text(step.value("options"));
     let options = options.as_deref();
+    let number = |key| step.number(key).map(|number| number as u32);
+    let lossy = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
     Ok(match step.text("op") {
         "get" => raw::get(&step.target(), options)?.as_deref().map(parse).into(),
         "list" => raw::list(&step.kind(), options)?.iter().map(|object| parse(object)).collect(),
@@ -22,6 +24,20 @@ pub fn perform(step: &Step) -> Result<Value, Error> {
         "set-condition" => raw::set_condition(&step.json("condition"))?.into(),
         "remove-condition" => raw::remove_condition(step.text("type"))?.into(),
         "http" => http::send(step)?,
+        "exec" => {
+            let command = step.value("command").as_array().into_iter().flatten().filter_map(json_text);
+            let output = raw::exec(step.text("pod"), &Vec::from_iter(command), step.text("stdin").as_bytes(), options)?;
+            json!({"exitCode": output.exit_code, "stdout": lossy(&output.stdout), "stderr": lossy(&output.stderr)})
+        }
+        "logs" => raw::logs(step.text("pod"), options)?.into(),
+        "connect" => raw::connect(step.text("host"), step.json("port").parse().unwrap(), options)?.into(),
+        "start-tls" => raw::start_tls(number("connection").unwrap(), options)?.len().into(),
+        "send" => raw::send(number("connection").unwrap(), step.text("data").as_bytes())?.into(),
+        "receive" => {
+            lossy(&raw::receive(number("connection").unwrap(), number("most").unwrap_or(4096), number("timeout"))?)
+                .into()
+        }
+        "std-net" => crate::std_net::talk(step)?.into(),
         _ => {
             notify(step);
             Value::Null
@@ -32,6 +48,7 @@ pub fn perform(step: &Step) -> Result<Value, Error> {
 /// The calls that cannot fail.
 fn notify(step: &Step) {
     match step.text("op") {
+        "close" => raw::close(step.number("connection").unwrap_or_default() as u32),
         "requeue-after" => raw::requeue_after(step.number("ms").unwrap_or_default()),
         "event" => {
             let what = if step.text("type") == "warning" { EventType::Warning } else { EventType::Normal };

@@ -5,6 +5,7 @@ mod http;
 mod local;
 mod report;
 mod script;
+mod std_net;
 mod step;
 mod webhooks;
 

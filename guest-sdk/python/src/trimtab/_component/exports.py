@@ -103,7 +103,7 @@ def _uncaught(error: BaseException) -> str:
     """What went wrong comes first, as an Event has room for little else; then the traceback."""
     summary = f"{type(error).__name__}: {error}"[:1000]
     if isinstance(error, ModuleNotFoundError):
-        summary += ". A module holds only what is imported at build time: import it at a file's top"
+        summary += ". It must be in pyproject.toml's dependencies, and need no native code"
     # The first frame is ours.
     frames = error.__traceback__ and error.__traceback__.tb_next
     trace = "".join(traceback.format_exception(type(error), error, frames, limit=-_MAX_FRAMES))

@@ -5,19 +5,20 @@ checked here first.
 """
 
 import json
+import operator
 import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from componentize_py_types import Err
-from trimtab_wit.imports import primary, reader, telemetry, writer
+from trimtab_wit.imports import network, pods, primary, reader, telemetry, writer
 from trimtab_wit.imports import trimtab_controller_types as wit
 
 from trimtab._component import http
 from trimtab._errors import ApiError
 from trimtab._resources import Kind, ObjectRef
 from trimtab.http import Request, Response
-from trimtab.raw import EventType, Level
+from trimtab.raw import EventType, Level, Output
 
 T = TypeVar("T")
 
@@ -38,6 +39,12 @@ def _optional(value: str | None) -> str | None:
 
 def _pairs(fields: Mapping[str, object]) -> list[tuple[str, str]]:
     return [(text(key), text(value)) for key, value in fields.items()]
+
+
+def _unsigned(number: int, bits: int = 32) -> int:
+    if not 0 <= operator.index(number) < 2**bits:
+        raise OverflowError(f"{number} is not from 0 to {2**bits - 1}")
+    return int(number)
 
 
 def _kind(kind: Kind[Any]) -> wit.Kind:
@@ -100,6 +107,30 @@ class WasmHost:
         if type not in _EVENT_TYPES:
             raise ValueError(f"an Event's type is 'Normal' or 'Warning', not {type!r}")
         primary.event(_EVENT_TYPES[type], text(reason), text(message))
+
+    def exec(self, pod: str, command: Sequence[str], stdin: bytes, options: str | None) -> Output:
+        words, data = [*map(text, command)], bytes(memoryview(stdin))
+        output = _call(pods.exec, text(pod), words, data, _optional(options))
+        return Output(output.exit_code, output.stdout, output.stderr)
+
+    def logs(self, pod: str, options: str | None) -> str:
+        return _call(pods.logs, text(pod), _optional(options))
+
+    def connect(self, host: str, port: int, options: str | None) -> int:
+        return _call(network.connect, text(host), _unsigned(port, 16), _optional(options))
+
+    def start_tls(self, connection: int, options: str | None) -> bytes:
+        return _call(network.start_tls, _unsigned(connection), _optional(options))
+
+    def send_bytes(self, connection: int, data: bytes) -> None:
+        _call(network.send, _unsigned(connection), bytes(memoryview(data)))
+
+    def receive(self, connection: int, most: int, timeout: int | None) -> bytes:
+        wait = None if timeout is None else _unsigned(timeout)
+        return _call(network.receive, _unsigned(connection), _unsigned(most), wait)
+
+    def close(self, connection: int) -> None:
+        network.close(_unsigned(connection))
 
     def log(self, level: Level, message: str, fields: Mapping[str, str]) -> None:
         telemetry.log(_LEVELS[level], text(message), _pairs(fields))

@@ -2,13 +2,12 @@
 
 import contextlib
 import importlib
-import linecache
 import logging
 import random
-import sys
 from collections.abc import Iterator
 from typing import Any
 
+from trimtab._component import files, hashes, kubernetes, sockets
 from trimtab._component.exports import Exports
 from trimtab._component.host import WasmHost
 from trimtab._component.warmup import warm_up
@@ -19,7 +18,7 @@ from trimtab._resources import Resource
 from trimtab._shapes import record_of
 from trimtab.raw import Guest
 
-# What the standard library imports only when it is first needed. A run can import nothing new.
+# What the standard library imports only when it is first needed. That would cost each run.
 _CODECS = [
     *("ascii", "cp1252", "idna", "latin_1", "punycode", "unicode_escape"),
     *("utf_16", "utf_16_be", "utf_16_le", "utf_32", "utf_8_sig"),
@@ -32,6 +31,10 @@ _LAZY_IMPORTS = [
 
 def prepare(entry: str, version: str | None) -> Exports:
     """Imports `entry`, which is `FILE:NAME`, and does all that need not be done in a run."""
+    files.install()
+    sockets.install()
+    hashes.install()
+    kubernetes.install()
     for name in _LAZY_IMPORTS:
         with contextlib.suppress(ImportError):
             importlib.import_module(name)
@@ -40,8 +43,8 @@ def prepare(entry: str, version: str | None) -> Exports:
     exports = Exports(_guest(entry, found, version), host := WasmHost(), generators)
     _route_logging(host)
     _resolve_annotations()
-    _keep_sources()
     warm_up()
+    files.seal()
     return exports
 
 
@@ -53,6 +56,8 @@ def _load(entry: str) -> object:
         error.add_note(
             "A package must be in pyproject.toml's dependencies, and must work without native code."
         )
+        if (error.name or "").startswith("pydantic_core"):
+            error.add_note("pydantic 2 is native. If kubernetes brought it, ask for kubernetes<37.")
         raise
 
 
@@ -99,14 +104,3 @@ def _resolve_annotations() -> None:
     for cls in classes:
         classes.extend(cls.__subclasses__())
         record_of(cls)
-
-
-def _keep_sources() -> None:
-    """A run has no files, and a traceback is of more use with the project's own lines in it."""
-    project = "/0/"  # where componentize-py mounts the first folder of the path
-    for module in list(sys.modules.values()):
-        path = getattr(module, "__file__", None)
-        if isinstance(path, str) and path.startswith(project):
-            lines = linecache.getlines(path)
-            # An entry with no time is never checked against the disk.
-            linecache.cache[path] = (len(lines), None, lines, path)

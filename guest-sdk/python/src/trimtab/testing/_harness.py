@@ -12,10 +12,11 @@ from trimtab._dispatch import Dispatcher, decode_primary
 from trimtab._errors import ApiError, Error
 from trimtab._fields import Object, dumps, to_plain
 from trimtab._module import Module
-from trimtab._resources import Kind, ObjectRef, Resource, decode, kind_of
+from trimtab._resources import Kind, ObjectRef, Resource, decode, is_typed, kind_of
 from trimtab.http import HttpError, Request, Response
 from trimtab.raw import EventType, Level
 from trimtab.testing._admission import Admission, review_of, type_of
+from trimtab.testing._peers import PeerCalls, Peers, Program, Server
 from trimtab.testing._run import Call, Run
 from trimtab.testing._store import Store, kind_in
 
@@ -37,6 +38,11 @@ class Harness:
         config: The Handler's `spec.config`, as a dataclass or a dict.
         now: Stops the clock of `Context.now` at this time.
         http: The answer to each request, by `"METHOD URL"`. Any other request fails the test.
+        subresources: What `get_subresource` finds, by `"NAME/SUBRESOURCE"`.
+        exec: Answers every exec, given its Pod, its command and its input.
+        logs: By Pod.
+        servers: Answer `cx.connect`, by `"HOST:PORT"`. Each is given no bytes as a connection
+            opens, and then each write. A read past what it has returned finds it closed.
     """
 
     def __init__(
@@ -47,7 +53,13 @@ class Harness:
         config: object = None,
         now: datetime | None = None,
         http: Mapping[str, Response | HttpError] | None = None,
+        subresources: Mapping[str, Object] | None = None,
+        exec: Program | None = None,
+        logs: Mapping[str, str] | None = None,
+        servers: Mapping[str, Server] | None = None,
     ) -> None:
+        self._subresources = subresources or {}
+        self._peers = Peers(exec, logs or {}, servers or {})
         self._store = Store(objects, children)
         self._config = dumps({} if config is None else config)
         self._now = now
@@ -71,9 +83,7 @@ class Harness:
         manifest = to_plain(primary)
         host = _Recorder(self, manifest.get("metadata", {}).get("namespace"))
         cx = Context(host, manifest, self._config)
-        copy = (
-            decode_primary(type(primary), manifest) if isinstance(primary, Resource) else manifest
-        )
+        copy = decode_primary(type(primary), manifest) if is_typed(primary) else manifest
         try:
             return Run(host.calls, result=function(cx, cast("M", copy)))
         except Error as error:
@@ -125,8 +135,9 @@ class Harness:
         return decode(to, json.loads(converted))
 
 
-class _Recorder:
+class _Recorder(PeerCalls):
     def __init__(self, world: Harness, home: str | None) -> None:
+        super().__init__(world._peers, self._attempt)
         self.calls: list[Call] = []
         self._world = world
         self._home = home
@@ -160,6 +171,9 @@ class _Recorder:
 
     def get(self, target: ObjectRef, options: str | None) -> str | None:
         found = self._find("get", target, None, options)
+        if part := self.calls[-1].options.get("subresource"):
+            whole = found if part == "status" else None
+            found = self._world._subresources.get(f"{target.name}/{part}", whole)
         return None if found is None else dumps(found)
 
     def list(self, kind: Kind[Any], options: str | None) -> Sequence[str]:

@@ -29,6 +29,25 @@ def perform(host: Host, step: Object) -> object:
             return [_describe(one) for one in host.prune(kind)]
         case "http":
             return _http(host, step)
+        case "exec":
+            output = host.exec(
+                step["pod"], step["command"], step.get("stdin", "").encode(), options
+            )
+            streams = {"stdout": output.stdout.decode(), "stderr": output.stderr.decode()}
+            return {"exitCode": output.exit_code, **streams}
+        case "logs":
+            return host.logs(step["pod"], options)
+        case "connect":
+            return host.connect(step["host"], int(step["port"]), options)
+        case "start-tls":
+            return len(host.start_tls(step["connection"], options))
+        case "receive":
+            data = host.receive(step["connection"], step.get("most", 4096), step.get("timeout"))
+            return data.decode(errors="replace")
+        case "send":
+            host.send_bytes(step["connection"], step["data"].encode())
+        case "close":
+            host.close(step["connection"])
         case "delete":
             host.delete(target, options)
         case _:

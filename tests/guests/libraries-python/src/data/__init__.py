@@ -1,0 +1,1 @@
+"""A package, so its files are in the module."""
