@@ -36,7 +36,10 @@ show kubectl annotate pod main-0 stand-in.trimtab.dev/unreachable=true
 began=$SECONDS
 expect postgrescluster/main .status.topology.term 2
 primary=$(kubectl get postgrescluster/main -o 'jsonpath={.status.topology.primary}')
-expect postgrescluster/main .status.topology.protected true
+until [[ $(sql "$primary" 'select pg_is_in_recovery()' | tail -n 1) == f ]]; do
+  ((SECONDS < began + 120)) || fail "$primary was not promoted. See $log."
+  sleep 0.2
+done
 sql "$primary" 'insert into sales values (1001)'
 echo "$primary has taken over, within $((SECONDS - began + 1)) s."
 pods

@@ -41,19 +41,22 @@ pub fn create_and_remove(cluster: &Cluster) -> Result<()> {
     }
     let mut needed = &cluster.replicas() | &topology.voters;
     needed.insert(topology.primary.clone());
-    let claims: Vec<_> = children::<PersistentVolumeClaim>(cx)?.iter().map(ResourceExt::name_any).collect();
+    let claims = children::<PersistentVolumeClaim>(cx)?;
     for name in &needed {
-        if !claims.contains(name) {
-            cx.create(&objects::claim(name, resource.spec.storage.size_mi, resource))?;
+        match claims.iter().find(|claim| claim.name_any() == *name) {
+            // A Pod would keep it from going.
+            Some(claim) if claim.metadata.deletion_timestamp.is_some() => continue,
+            Some(_) => {}
+            None => drop(cx.create(&objects::claim(name, resource.spec.storage.size_mi, resource))?),
         }
         if !cluster.servers.contains_key(name) {
             cx.create(&pod(cluster, name))?;
         }
     }
     // Data goes only while all that stays is whole.
-    for name in claims.iter().filter(|name| cluster.is_whole() && !needed.contains(*name)) {
-        cx.delete::<Pod>(name)?;
-        cx.delete::<PersistentVolumeClaim>(name)?;
+    for name in claims.iter().map(ResourceExt::name_any).filter(|name| cluster.is_whole() && !needed.contains(name)) {
+        cx.delete::<Pod>(&name)?;
+        cx.delete::<PersistentVolumeClaim>(&name)?;
     }
     Ok(())
 }

@@ -52,8 +52,17 @@ source_leads() {
 }
 
 rewind() {
-  [[ -d data && $data_term != 0 ]] && store_term 0 &&
-    pg_rewind --target-pgdata=data --source-server="$remote" --config-file="$VOLUME/order.conf"
+  [[ -d data && $data_term != 0 ]] && store_term 0 || return 1
+  local said status=0 unchanged='location ([0-9A-F/]+) on timeline ([0-9]+).*no rewind required'
+  said=$(LC_ALL=C pg_rewind --target-pgdata=data --source-server="$remote" --config-file="$VOLUME/order.conf" 2>&1) || status=$?
+  echo "$said"
+  # pg_rewind overlooks WAL that a replica has received and not yet replayed.
+  if [[ $said =~ $unchanged ]] &&
+    pg_waldump --quiet --path=data/pg_wal --start="${BASH_REMATCH[1]}" --timeline="${BASH_REMATCH[2]}" --limit=1 2>/dev/null; then
+    echo "there is WAL past the fork, so the data is copied anew"
+    return 1
+  fi
+  return "$status"
 }
 
 clone() { rm -rf new && pg_basebackup --dbname="$remote" --pgdata=new --checkpoint=fast && touch new/standby.signal && swap; }

@@ -69,6 +69,6 @@ fn a_password_is_kept_until_its_lifetime_is_over() {
         let harness = Harness::new().with_child(&secret).now(now.parse().unwrap());
         let run = harness.run(|cx, role| roles::current_password(cx, role, "data_shop", &cluster()), &role);
         assert_eq!((run.writes().is_empty(), run.requeue_after().unwrap().as_secs()), (is_kept, hours_left * 3600));
-        assert_eq!(run.result.unwrap() == "old", is_kept);
+        assert_eq!(run.result == "old", is_kept);
     }
 }

@@ -15,9 +15,11 @@ const MAX_DEPTH: usize = 24;
 const LONGEST_VALUE: usize = 64 << 10;
 const TOO_LONG: &str = "\0";
 
-/// The API server's field selectors that are not simply the field of that name: the kind, the selector, the fields that
-/// it reads in turn, and its value if they are missing.
-const DERIVED: [((&str, &str), &str, &[&str], &str); 7] = [
+/// The kind, the selector, the fields that it reads in turn, and its value if they are missing.
+type Derived<'a> = ((&'a str, &'a str), &'a str, &'a [&'a str], &'a str);
+
+/// The API server's field selectors that are not simply the field of that name.
+const DERIVED: [Derived; 7] = [
     (("v1", "Pod"), "spec.hostNetwork", &["spec.hostNetwork"], "false"),
     (("v1", "Pod"), "spec.host", &["spec.nodeName"], ""),
     (("v1", "Node"), "spec.unschedulable", &["spec.unschedulable"], "false"),

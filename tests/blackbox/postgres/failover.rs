@@ -13,7 +13,17 @@ fn a_crashed_primary_is_replaced_and_rejoins() {
     assert_eq!(site.behind("primary"), ["main-0"]);
     eventually("the replicas' Service", || site.behind("replica") == ["main-1", "main-2"]);
 
-    site.node.crash("main-0");
+    // On a busy machine it may be back before the operator has looked, and then it rightly stays.
+    let mut crashes = 0;
+    eventually("a fail-over", || {
+        let (pod, topology) = (site.get("Pod", "main-0").unwrap(), site.wait_for_topology(|_| true));
+        let leads = topology["term"] == 1 && topology["electing"] == false;
+        if leads && is_ready(&pod) && pod["status"]["containerStatuses"][0]["restartCount"] == crashes {
+            site.node.crash("main-0");
+            crashes += 1;
+        }
+        topology["term"] == 2
+    });
     let new = site.primary_after("main-0");
     writer.assert_nothing_is_lost(&site, &new);
     assert_eq!(site.behind("primary"), [&*new]);
@@ -71,6 +81,30 @@ fn no_replica_is_promoted_while_a_voter_is_silent() {
     site.node.set_reachable("main-1", true);
     let new = site.wait_for_topology(|topology| topology["term"] == 2);
     writer.assert_nothing_is_lost(&site, text(&new["primary"]));
+}
+
+#[test]
+fn a_replica_that_was_lost_with_the_old_primary_gives_up_what_it_got_since() {
+    let site = Site::with_cluster(3);
+    let writer = Writer::start(&site);
+    site.sql("main-2", "select pg_wal_replay_pause()");
+    site.node.set_reachable("main-2", false);
+    site.wait_for_topology(|topology| topology["voters"] == json!(["main-1"]));
+    site.node.set_reachable("main-0", false);
+    site.wait_for_topology(|topology| topology["primary"] == "main-1");
+    site.sql("main-0", "set synchronous_commit = local; create table forked ()");
+    let end = site.sql("main-0", "select pg_current_wal_flush_lsn()");
+    eventually("main-2 to have it", || {
+        site.sql("main-2", &format!("select pg_last_wal_receive_lsn() >= '{end}'")) == "t"
+    });
+
+    site.node.set_reachable("main-2", true);
+    writer.assert_nothing_is_lost(&site, "main-1");
+    assert_eq!(site.sql("main-2", "select to_regclass('forked')"), "");
+    assert_contains(
+        &site.cluster().kubectl(&["logs", "-n", site.name(), "main-2"], "").success(),
+        &["WAL past the fork"],
+    );
 }
 
 /// Each round kills the host as it sends one more of a fail-over's writes and orders. That one arrives late, once

@@ -77,7 +77,7 @@ pub(super) fn trace_step(span: Option<&Span>, step: &Step) {
     step.object.as_ref().inspect(|(resource, name)| trace_object(span, resource, name));
     span.set("trimtab.detail", &step.detail);
     if step.version != 0 {
-        span.set("trimtab.object.resource_version", &step.version.to_string());
+        span.set("trimtab.object.resource_version", step.version.to_string());
     }
     span.set("trimtab.effect", effect_name(&step.effect));
 }
