@@ -26,8 +26,10 @@ seeded_generator = random.Random(1)
 
 @module.on.reconcile(Note, name="second", owns=[kinds.ConfigMap])
 def second(cx: Context, note: Note) -> None:
+    import colorsys
+
     if note.spec.message == "boom":
-        import colorsys
+        import absent
     logging.getLogger(__name__).info("%s is noted", note.metadata.name, extra={"size": 3})
     data = {
         "own": str(own_generator.random()),
@@ -106,8 +108,8 @@ fn dev_builds_a_new_project_and_swaps_in_an_edit() {
     api.create(note("bad", "boom"));
     let failure = host.wait_for_failure("bad");
     assert_eq!(failure["reason"], "Panic");
-    assert_contains(text(&failure["error"]), &["ModuleNotFoundError", "import it at a file's top"]);
-    assert_contains(text(&failure["backtrace"]), &[r#"File "controller.py""#, "in second", "import colorsys"]);
+    assert_contains(text(&failure["error"]), &["ModuleNotFoundError", "'absent'", "pyproject.toml's dependencies"]);
+    assert_contains(text(&failure["backtrace"]), &[r#"File "controller.py""#, "in second", "import absent"]);
     host.stop();
 }
 

@@ -34,11 +34,21 @@ fn rows(namespace: &str) -> Vec<(Reach, Value)> {
         (Reach::Anywhere, on_pod("patch", json!({"body": {}}))),
         (Reach::Anywhere, on_pod("delete", json!({}))),
         (Reach::Anywhere, on_pod("post", json!({"subresource": "eviction", "body": {}}))),
+        (Reach::Anywhere, on_pod("get", json!({"options": {"subresource": "status"}}))),
+        (Reach::Anywhere, json!({"op": "exec", "pod": "p", "command": ["true"], "options": {"namespace": namespace}})),
+        (Reach::Anywhere, json!({"op": "logs", "pod": "p", "options": {"namespace": namespace}})),
+        (Reach::Anywhere, json!({"op": "connect", "host": format!("p.{namespace}.pod"), "port": 80})),
+        (Reach::Anywhere, json!({"op": "connect", "host": format!("s.{namespace}.svc"), "port": 80})),
         (Reach::Primary, step("prune", "Pod", "")),
         (Reach::Primary, json!({"op": "set-status", "status": {"phase": "New"}})),
         (Reach::Primary, json!({"op": "set-condition", "condition": condition})),
         (Reach::Primary, json!({"op": "remove-condition", "type": "Old"})),
         (Reach::Event, json!({"op": "event", "reason": "Hello", "message": "hello"})),
+        // These take only a connection that has passed.
+        (Reach::Nothing, json!({"op": "start-tls", "connection": 1})),
+        (Reach::Nothing, json!({"op": "send", "connection": 1, "data": "hello"})),
+        (Reach::Nothing, json!({"op": "receive", "connection": 1})),
+        (Reach::Nothing, json!({"op": "close", "connection": 1})),
         (Reach::Nothing, json!({"op": "requeue-after", "ms": 3_600_000})),
         (Reach::Nothing, json!({"op": "log", "message": "hello"})),
         (Reach::Nothing, json!({"op": "count", "name": "hellos", "value": 1})),
@@ -51,7 +61,7 @@ fn declares_nothing() -> Probe {
 }
 
 fn declares_all() -> Probe {
-    Probe::widgets().rule("", "pods pods/eviction", "*")
+    Probe::widgets().rule("", "pods pods/eviction pods/status pods/exec pods/log pods/portforward services", "*")
 }
 
 /// Calls each function in a run of its own. Those that `is_refused` must give `reason`.

@@ -72,7 +72,9 @@ fn a_bad_request_is_refused_with_its_cause_and_a_large_one_before_it_is_sent() {
 #[test]
 fn a_guest_that_sleeps_spins_or_allocates_loses_that_request_alone() {
     let ns = Namespace::fresh();
-    let (host, certificates) = start(&ns, &validator(json!([])), &["--webhook-timeout=60s", "--max-cpu-time=500ms"]);
+    // Little memory, as filling much of it could use the CPU time up first.
+    let flags = ["--webhook-timeout=60s", "--max-cpu-time=500ms", "--max-memory=16Mi"];
+    let (host, certificates) = start(&ns, &validator(json!([])), &flags);
     let mut server = certificates.connect(&host);
     for (step, timeout, cause) in [
         (json!({"op": "sleep", "ms": 600_000}), "1s", "(Timeout): it did not answer"),

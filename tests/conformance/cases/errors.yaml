@@ -31,16 +31,16 @@ what is declared but not granted is Forbidden:
 what is not declared is NotDeclared, in every call:
   - reconcile:
       - op: get
-        kind: Service
+        kind: LimitRange
         name: $id
-        error: &undeclared {reason: NotDeclared, message: {$has: services}, status: null}
-      - {op: list, kind: Service, error: *undeclared}
-      - {op: apply, object: {kind: Service, metadata: {name: $id}}, error: *undeclared}
-      - {op: create, object: {kind: Service, metadata: {name: $id}}, error: *undeclared}
-      - {op: patch, kind: Service, name: $id, body: {}, error: *undeclared}
-      - {op: delete, kind: Service, name: $id, error: *undeclared}
+        error: &undeclared {reason: NotDeclared, message: {$has: limitranges}, status: null}
+      - {op: list, kind: LimitRange, error: *undeclared}
+      - {op: apply, object: {kind: LimitRange, metadata: {name: $id}}, error: *undeclared}
+      - {op: create, object: {kind: LimitRange, metadata: {name: $id}}, error: *undeclared}
+      - {op: patch, kind: LimitRange, name: $id, body: {}, error: *undeclared}
+      - {op: delete, kind: LimitRange, name: $id, error: *undeclared}
       - {op: post, kind: Pod, name: $id, subresource: binding, body: {}, error: NotDeclared}
-      - {op: prune, kind: Service, error: *undeclared}
+      - {op: prune, kind: LimitRange, error: *undeclared}
 
 a namespace outside the handler's is OutOfScope:
   - reconcile:

@@ -44,7 +44,7 @@ a webhook reads within its rules, in the request's namespace, and cannot write:
         - {op: list, kind: ConfigMap, options: {labels: case=$id, fields: data.k=v}, ok: [{metadata: {name: $id}}]}
         - {op: list, kind: ConfigMap, options: {labels: case=$id, namespace: "*", metadataOnly: true}, ok: [{data: null}]}
         - {op: list, kind: ConfigMap, options: {children: true}, error: Invalid}
-        - {op: get, kind: Service, name: $id, error: NotDeclared}
+        - {op: get, kind: LimitRange, name: $id, error: NotDeclared}
         - {op: get, kind: ConfigMap, name: $id, namespace: kube-system, error: OutOfScope}
         - {op: get, kind: Secret, name: $id, error: Forbidden}
         - {op: apply, object: {kind: ConfigMap, metadata: {name: $id}, data: {k: changed}}, error: Forbidden}
